@@ -3,10 +3,12 @@
 import ast
 import logging
 import re
+import unicodedata
 from typing import Any
 
 from dpcnn.data.columns import as_list, is_missing
 from dpcnn.data.labels import PLAIN_NUMBER, as_number
+from dpcnn.data.roles import NUMBER
 from dpcnn.data.source import Block, Source, Table
 from dpcnn.errors import DPCNNError
 
@@ -67,14 +69,25 @@ def interpret(values: list[Any], table: Table, source: Source) -> list[Any]:
         values = list(map(int if whole else float, values))
         if whole and table.class_names:
             return _named(values, table.class_names, source)
-    for separator in "" if split else ",;|":
-        if joined := [value for value in values if separator in str(value) and _joins(value, separator, values)]:
-            log.info("Taking %r as one label. If it is several, pass --label-separator '%s'.", joined[0], separator)
+    _point_out_slips({value for value in values if isinstance(value, str)}, len(values), split)
     return values
 
 
-def _joins(value: Any, separator: str, values: list[Any]) -> bool:
-    return any(part.strip() in values for part in str(value).split(separator))
+def _point_out_slips(names: set[str], classes: int, split: bool) -> None:
+    """Labels are taken as they are, but those that look like slips of the hand are named."""
+    spellings: dict[str, str] = {}
+    for name in sorted(names):
+        first = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name:
+            log.info("Taking %r and %r as two classes. If they are one, spell them alike.", first, name)
+    words = sorted(name for name in names if not NUMBER.fullmatch(name))
+    if 0 < 2 * len(words) <= classes:
+        log.info("Most labels are numbers, but %r is not. It is a class too; empty its cells to skip them.", words[0])
+    for separator in "" if split else ",;|":
+        for name in words:
+            if separator in name and any(part.strip() in names for part in name.split(separator)):
+                log.info("Taking %r as one label. If it is several, pass --label-separator '%s'.", name, separator)
+                break
 
 
 def _named(numbers: list[int], class_names: list[str], source: Source) -> list[str]:

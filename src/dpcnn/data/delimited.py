@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 from dpcnn.data.header import SAMPLE_ROWS, TITLE_ROWS, column_names, filled, find_header, roles_named
 from dpcnn.data.roles import announce_columns, choose_columns, repeats
@@ -35,7 +36,7 @@ class _TabReader:
         while line := self._ahead.popleft() if self._ahead else next(self._lines, ""):
             self.line_num += 1
             quoted = '"' in line and (line[0] == '"' or '\t"' in line)
-            yield (quoted and self._unquoted(line)) or line.rstrip("\r\n").split("\t")
+            yield (self._unquoted(line) if quoted else None) or line.rstrip("\r\n").split("\t")
 
     def _unquoted(self, first: str) -> list[str] | None:
         taken: list[str] = []
@@ -59,7 +60,7 @@ class _TabReader:
         return None
 
 
-def _reader(passages: Iterable[str], delimiter: str, head: str) -> "_TabReader | csv.Reader":  # type: ignore[name-defined]
+def _reader(passages: Iterable[str], delimiter: str, head: str) -> Any:
     lines = chain.from_iterable(map(io.StringIO, passages))
     if delimiter == "\t":
         return _TabReader(lines)
@@ -88,22 +89,23 @@ def find_delimiter(head: str, suffix: str, source: Source, labelled: bool) -> st
     declared = suffix in (".csv", ".tsv", ".tab")
     if _PAPER_ROW.match(head):
         return ","
+    first = head.lstrip().partition("\n")[0]
     scores = {}
     for delimiter in "\t,;|":
         rows = _sample(head, delimiter, 200)
         width, share = _usual_width(rows)
         top = [row for row in rows[:TITLE_ROWS] if filled(row)]
         named = max((roles_named(row, source) for row in top if len(row) > 1), default=0)
-        starts_named = bool(top) and len(top[0]) == width > 1 and roles_named(top[0], source) > 0
+        starts_named = bool(top) and len(top[0]) > 1 and roles_named(top[0], source) > 0
         regular = width > 1 and share > 0.5
         # Sentences hold commas, so a plain text file takes more to pass for a table than a .csv does.
         if declared or labelled or source.text:
-            plausible = named == 2 or regular or (bool(top) and len(top[0]) > 1 and roles_named(top[0], source) > 0)
+            plausible = named == 2 or regular or starts_named
         else:
-            plausible = regular and (named == 2 or (share >= 0.9 and (starts_named or delimiter == "\t")))
+            has_header = starts_named and delimiter + " " not in first
+            plausible = regular and (named == 2 or has_header or (delimiter == "\t" and share >= 0.9))
         if plausible:
             scores[delimiter] = (named == 2, starts_named, share * min(len(rows), 5), delimiter != ",")
-    first = head.lstrip().partition("\n")[0]
     alone = not any(delimiter in first for delimiter in scores) and roles_named([first], source)
     if scores and not (alone and not max(scores.values())[0]):
         return max(scores, key=scores.__getitem__)
@@ -118,7 +120,7 @@ def read_delimited(
     header = find_header(rows, source, expected=suffix != ".txt" or delimiter != "\t")
     names = column_names(rows, header, _usual_width(rows)[0], source)
     skip = 0 if header is None else header + 1
-    sample = _block(names, [(row + [""] * len(names))[: len(names)] for row in rows[skip:]])
+    sample = _block(names, [cell for row in rows[skip:] for cell in (row + [""] * len(names))[: len(names)]])
 
     def blocks(needed: list[str]) -> Iterator[Block]:
         fewest = 1 + max(map(names.index, needed), default=len(names) - 1)
@@ -157,10 +159,11 @@ def _class_names(source: Source) -> list[str] | None:
     return [line.strip() for line in split_lines(text.rstrip() + "\n")]
 
 
-def _blocks(reader: _TabReader, names: list[str], skip: int, fewest: int, source: Source) -> Iterator[Block]:
+def _blocks(reader: Any, names: list[str], skip: int, fewest: int, source: Source) -> Iterator[Block]:
     """Yield the rows after the first `skip`. A row may leave out cells at its end, but not the first `fewest`."""
     width = len(names)
-    rows: list[list[str]] = []
+    cells: list[str] = []  # one flat list, because a list per row keeps the garbage collector busy
+    full = CHUNK_ROWS * width
     size = line = 0
     records = iter(reader)
     try:
@@ -174,20 +177,20 @@ def _blocks(reader: _TabReader, names: list[str], skip: int, fewest: int, source
                         "Add what is missing, or put a text that holds the delimiter or a line break in double quotes."
                     )
                 row = (row + [""] * width)[:width]
-            rows.append(row)
+            cells += row
             line = reader.line_num
             size += len("".join(row))
-            if size >= CHUNK_CHARACTERS or len(rows) == CHUNK_ROWS:
-                yield _block(names, rows)
-                rows, size = [], 0
+            if size >= CHUNK_CHARACTERS or len(cells) == full:
+                yield _block(names, cells)
+                cells, size = [], 0
     except csv.Error as error:
         raise DPCNNError(
             f"The row that starts on line {line + 1} of {source} is malformed ({error}). "
             'Close its quote, and write a quote inside a quoted text as "".'
         ) from error
-    if rows:
-        yield _block(names, rows)
+    if cells:
+        yield _block(names, cells)
 
 
-def _block(names: list[str], rows: list[list[str]]) -> Block:
-    return {name: [row[index] for row in rows] for index, name in enumerate(names)}
+def _block(names: list[str], cells: list[str]) -> Block:
+    return {name: cells[index :: len(names)] for index, name in enumerate(names)}

@@ -30,8 +30,13 @@ class Chunk:
 
 def read_chunks(source: Source) -> Iterator[Chunk]:
     """Yield every row in order, blank ones too."""
+    empty = 0
     with open_table(source, labelled=False) as table:
-        yield from _chunks(table)
+        for chunk in _chunks(table):
+            empty += chunk.texts.count("")
+            yield chunk
+    if empty:
+        log.info("%s row(s) of %s have an empty text.", f"{empty:,}", source)
 
 
 def read_lines(stream: Any, encoding: str | None = None) -> Iterator[Chunk]:
@@ -52,7 +57,7 @@ class Examples:
 
     def __iter__(self) -> Iterator[list[str]]:
         source, coder = self.source, LabelCoder()
-        rows = skipped = 0
+        rows = skipped = empty = 0
         with open_table(source, labelled=True) as table:
             for chunk in _chunks(table):
                 texts, labels = chunk.texts, row_labels(chunk.columns, table.label, source)
@@ -65,12 +70,17 @@ class Examples:
                 coder.add(labels)
                 rows += len(texts)
                 skipped += len(chunk.texts) - len(texts)
+                empty += texts.count("")
                 if texts:
                     yield texts
         if not rows:
             raise DPCNNError(f"{source} has no labelled rows. Check the file, and the label column (--label).")
+        if empty == rows:
+            raise DPCNNError(f"Every text in {source} is empty. Check the file, and the text column (--text).")
         if skipped:
             log.info("Skipped %s row(s) of %s with no label.", f"{skipped:,}", source)
+        if empty:
+            log.info("Kept %s labelled row(s) of %s with an empty text.", f"{empty:,}", source)
         self.labels = coder.finish(lambda values: interpret(values, table, source))
         if table.tagged and len(self.labels.codes) == rows:
             self.labels.offsets = None

@@ -32,7 +32,8 @@ def _parses(text: str) -> bool:
 def read_json(head: str, passages: Iterator[str], suffix: str, source: Source, labelled: bool) -> Table:
     """Open JSON whose text is `passages`, the first of which is `head`. Only JSON Lines streams."""
     first, _, rest = head.lstrip().partition("\n")
-    if _parses(first) if rest.strip() else suffix in SUFFIXES[1:] and not first.startswith("[{"):
+    several = bool(rest.strip()) and (_parses(first) or first[0] == rest.lstrip()[0] == "{")
+    if several or (suffix in SUFFIXES[1:] and first.startswith('{"') and not rest.strip()):
         batches = _line_batches(passages, source)
     else:
         rows = _document_rows(_parse("".join(passages), 1, source))

@@ -130,7 +130,7 @@ def _write_parquet(path: Path, spool: _Spool) -> None:
         return column if isinstance(column, pa.Array) else pa.array(column, kind)
 
     fields = {name: pa.field(name, pa.null()) for name in spool.fill(find_numbers=True)}
-    mixed = set()  # columns that no one type holds are written as text
+    mixed: set[str] = set()  # columns that no one type holds are written as text
     for block in spool:
         for name in block.keys() - mixed:
             try:
