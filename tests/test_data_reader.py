@@ -164,6 +164,16 @@ def test_papers_data_sets(source):
     assert texts_of(source("train.csv", data, text=("2",))) == ["Oil up", "Talks end"]
 
 
+def test_an_odd_first_label_does_not_make_a_header(source):
+    content = f"{CHINESE[0]}\tn/a\n{CHINESE[1]}\t1\n{CHINESE[2]}\t0\n"
+    assert read(source("train.txt", content)) == (CHINESE, ["n/a", "1", "0"])
+
+
+def test_papers_data_saved_again_by_a_spreadsheet(source):
+    content = "".join(f"{row % 2 + 1}.0;Title {row};Body {row}\n" for row in range(4)) + " \n"
+    assert read(source("train.csv", content)) == ([f"Title {row} Body {row}" for row in range(4)], [1, 2, 1, 2])
+
+
 def test_encoding_flag_overrides_and_faults_name_the_line(source):
     content = "text,label\nfine,a\nпривет,b\n".encode("koi8-r")
     assert read(source("a.csv", content, encoding="koi8-r"))[0] == ["fine", "привет"]
@@ -291,6 +301,7 @@ def test_lone_quotes_in_tsv(source):
 @given(st.lists(st.text('ab ,;"\n|é', max_size=12), min_size=1, max_size=8), st.sampled_from(",;\t"), st.booleans())
 def test_whatever_csv_writes_is_read_back(tmp_path_factory, texts, delimiter, label_first):
     path = tmp_path_factory.getbasetemp() / "written.csv"
+    texts = [*texts, "not every text is empty"]
     rows = [("text", "label"), *((text, "x") for text in texts)]
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=delimiter).writerows(row[::-1] if label_first else row for row in rows)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dpcnn.data.header import SAMPLE_ROWS, TITLE_ROWS, column_names, filled, find_header, roles_named
-from dpcnn.data.roles import announce_columns, choose_columns, repeats
+from dpcnn.data.roles import NUMBER, announce_columns, choose_columns, repeats
 from dpcnn.data.source import CHUNK_CHARACTERS, CHUNK_ROWS, MAX_ROW_CHARACTERS, Block, Source, Table
 from dpcnn.data.streams import decode_file, open_bytes, split_lines
 from dpcnn.errors import DPCNNError
@@ -128,7 +128,7 @@ def read_delimited(
 
     if not rows:
         next(blocks([]), None)  # a fault in the very first row explains more than "no such column"
-    paper = header is None and delimiter == "," and _is_paper(head, sample)
+    paper = header is None and _is_paper(head, sample)
     if paper and not source.text and source.label in ((), ("1",)):
         text, label = names[1:], names[:1] if labelled else []
         announce_columns(text, label, source)
@@ -136,13 +136,15 @@ def read_delimited(
         text, label = choose_columns(sample, source, labelled)
     tutorial = header is None and delimiter == "\t" and label == ["2"]
     class_names = _class_names(source) if tutorial else None
-    return Table(blocks(text + label), text, label, escaped_line_breaks=paper, class_names=class_names)
+    return Table(
+        blocks(text + label), text, label, escaped_line_breaks=paper and delimiter == ",", class_names=class_names
+    )
 
 
 def _is_paper(head: str, sample: Block) -> bool:
     """The paper's data sets have a class number, then one to three texts."""
-    classes, *texts = ([cell for cell in column if cell] for column in sample.values())
-    if not 1 <= len(texts) <= 3 or not all(map(str.isdecimal, classes)):
+    classes, *texts = ([cell for cell in column if cell.strip()] for column in sample.values())
+    if not 1 <= len(texts) <= 3 or sum(bool(NUMBER.fullmatch(cell)) for cell in classes) <= 0.9 * len(classes):
         return False
     if repeats(classes):
         return bool(_PAPER_ROW.match(head)) or not any(cells and repeats(cells) for cells in texts)

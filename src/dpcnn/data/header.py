@@ -55,9 +55,11 @@ def _is_header(row: Row, below: Sequence[Row], source: Source, expected: bool) -
         return True
     if recurs or any(NUMBER.fullmatch(cell) for cell in cells):
         return False
-    if any(cell and column and all(map(NUMBER.fullmatch, column)) for cell, column in zip(cells, columns, strict=True)):
-        return True
-    return expected and all(len(cell) <= 40 and len(cell.split()) <= 3 for cell in cells)
+    above_numbers = any(
+        cell and column and all(map(NUMBER.fullmatch, column)) for cell, column in zip(cells, columns, strict=True)
+    )
+    name_like = all(len(cell.encode()) <= 30 and len(cell.split()) <= 3 for cell in cells)
+    return above_numbers + name_like + expected >= 2  # no one sign is enough alone
 
 
 def column_names(rows: Sequence[Row], header: int | None, width: int, source: Source) -> list[str]:
@@ -67,6 +69,8 @@ def column_names(rows: Sequence[Row], header: int | None, width: int, source: So
         return [str(number + 1) for number in range(width)]
     if titles := sum(map(bool, map(filled, rows[:header]))):
         log.info("Skipping %d title row(s) above the header of %s.", titles, source)
+    if not roles_named(rows[header], source):
+        log.info("Taking %.100s as the header of %s. If it is data, add a header above it.", rows[header], source)
     names: list[str] = []
     for cell in rows[header]:
         name = str(cell).strip()
