@@ -1,0 +1,17 @@
+"""Text classification with Deep Pyramid CNNs. Names are imported on first use, so that predicting starts quickly."""
+
+from importlib import import_module
+from typing import Any
+
+from dpcnn.errors import DPCNNError, needing_extras
+
+__all__ = ["DPCNNClassifier", "DPCNNError", "load", "pretrain"]
+
+_HOMES = {"DPCNNClassifier": "estimator", "pretrain": "estimator", "load": "inference.predictor"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dpcnn' has no attribute {name!r}")
+    with needing_extras():
+        return getattr(import_module(f"dpcnn.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from dpcnn.cli.main import main
+
+main()

@@ -1,0 +1,170 @@
+"""The commands that learn from data: train, pretrain and tune."""
+
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from dpcnn.cli import options
+from dpcnn.config import configure, read_settings, write_settings
+from dpcnn.files import check_writable
+
+if TYPE_CHECKING:
+    from dpcnn.data.source import Source
+    from dpcnn.inference.model import Model
+
+_STARTED = time.monotonic()  # a time budget covers the imports too
+
+log = logging.getLogger("dpcnn")
+
+
+def train(
+    data: options.Data,
+    output: options.Output,
+    preset: options.Preset = None,
+    epochs: Annotated[
+        int | None, Option(metavar="N", help="Passes over the rows; by default, sized from them.")
+    ] = None,
+    seed: options.Seed = None,
+    valid: options.Valid = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    time_budget: Annotated[
+        float | None, Option(metavar="SECONDS", help="End in time, with the best model so far.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Finish an interrupted run of the same command.")] = False,
+    device: options.Device = None,
+    pretrained: options.Pretrained = None,
+    views: Annotated[list[Path] | None, Option(metavar="FILE", help="tv-embeddings from `dpcnn pretrain`.")] = None,
+    unlabeled: Annotated[
+        str | None, Option(metavar="DATA", help="More text: for views, or for the teacher to label.")
+    ] = None,
+    teacher: Annotated[
+        str | None, Option(metavar="NAME", help="A Hugging Face encoder or a folder, to distil.")
+    ] = None,
+    text: options.Text = None,
+    label: options.Label = None,
+    label_separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    threads: options.Threads = None,
+) -> None:
+    """Train a classifier on labelled texts."""
+    flags = {"preset": preset, "epochs": epochs, "seed": seed, "pretrained": pretrained, "teacher": teacher}
+    settings = configure(_settings(config, assignments, flags))
+    _check_output(output, data, valid, unlabeled, config, pretrained, settings.vectors, *(views or ()))
+
+    from dpcnn.data.reader import Examples
+    from dpcnn.network.views import Views
+    from dpcnn.training import pipeline
+    from dpcnn.training.checkpoint import Checkpoint
+    from dpcnn.training.runtime import Runtime, process_group, rank
+
+    source = options.source(data, text, label, encoding, label_separator)
+    rows = pipeline.Data(
+        Examples(source),
+        Examples(replace(source, path=valid)) if valid else None,
+        _texts(replace(source, path=unlabeled, label=())) if unlabeled else None,
+        views=[Views.load(path) for path in views or ()],
+    )
+    runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
+    with process_group():
+        checkpoint = Checkpoint(Path(f"{output}.checkpoint"), resume, writes=rank() == 0)
+        try:
+            model = pipeline.train(settings, rows, replace(runtime, checkpoint=checkpoint))
+        except KeyboardInterrupt:
+            log.info("Interrupted. Repeat the command with --resume to finish.")
+            raise
+        if rank() == 0:
+            _save(model, output)
+            checkpoint.clear()
+
+
+def pretrain(
+    data: options.Data,
+    output: options.Output,
+    dim: Annotated[int | None, Option(metavar="N", help="The width of each view; by default 100.")] = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="Passes over the text; by default 2.")] = None,
+    preset: options.Preset = None,
+    seed: options.Seed = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    text: options.Text = None,
+    label: options.Label = None,
+    encoding: options.Encoding = None,
+    threads: options.Threads = None,
+) -> None:
+    """Train the paper's four tv-embeddings on any text, for `train --views`."""
+    flags = {"preset": preset, "view_dim": dim, "view_epochs": epochs, "seed": seed}
+    settings = configure(_settings(config, assignments, flags))
+    _check_output(output, data, config)
+
+    from dpcnn.training import pipeline
+    from dpcnn.training.runtime import Runtime
+
+    texts = _texts(options.source(data, text, label, encoding))
+    pipeline.pretrain(settings, texts, Runtime.of("cpu", threads)).save(output)
+    log.info("Saved %s (%.1f MB).", output, output.stat().st_size / 1e6)
+
+
+def tune(
+    data: options.Data,
+    output: options.Output,
+    time_budget: Annotated[float, Option(metavar="SECONDS", help="How long to search.")] = 600,
+    preset: options.Preset = None,
+    seed: options.Seed = None,
+    valid: options.Valid = None,
+    config: options.ConfigFile = None,
+    assignments: options.Assignments = None,
+    device: options.Device = None,
+    pretrained: options.Pretrained = None,
+    text: options.Text = None,
+    label: options.Label = None,
+    label_separator: options.Separator = None,
+    encoding: options.Encoding = None,
+    threads: options.Threads = None,
+) -> None:
+    """Search for better settings, save the best model, and print its settings for --config."""
+    fixed = _settings(config, assignments, {"preset": preset, "seed": seed, "pretrained": pretrained})
+    _check_output(output, data, valid, config, pretrained, configure(fixed).vectors)
+
+    from dpcnn.data.reader import Examples
+    from dpcnn.training import tuning
+    from dpcnn.training.checkpoint import Checkpoint
+    from dpcnn.training.pipeline import Data
+    from dpcnn.training.runtime import Runtime
+
+    source = options.source(data, text, label, encoding, label_separator)
+    rows = Data(Examples(source), Examples(replace(source, path=valid)) if valid else None)
+    runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
+    study = Checkpoint(Path(f"{output}.study"), resume=True)
+    model, winning = tuning.tune(fixed, rows, runtime, study)
+    _save(model, output)
+    study.clear()
+    print(write_settings(winning), end="")
+
+
+def _settings(file: Path | None, assignments: list[str] | None, flags: dict[str, Any]) -> dict[str, Any]:
+    return read_settings(file, assignments or []) | {name: value for name, value in flags.items() if value is not None}
+
+
+def _check_output(output: Path, *inputs: str | Path | None) -> None:
+    check_writable(output)
+    options.refuse_overwriting(output, *inputs)
+
+
+def _texts(source: "Source") -> Iterator[list[str]]:
+    from dpcnn.data.reader import read_chunks
+
+    return (chunk.texts for chunk in read_chunks(source))
+
+
+def _save(model: "Model", output: Path) -> None:
+    model.to_archive().save(output)
+    score = model.record.get("validation", {}).get("model")
+    if score is not None:
+        log.info("Validation %s: %.1f%%.", "micro-F1" if model.mix.threshold else "accuracy", 100 * score)
+    log.info("Saved %s (%.1f MB).", output, output.stat().st_size / 1e6)

@@ -1,0 +1,48 @@
+"""The `dpcnn` command. Each subcommand imports what it needs when it runs, so that all of them start quickly."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from dpcnn.cli import demo, learning, using
+from dpcnn.errors import DPCNNError, MissingExtra, needing_extras
+from dpcnn.terminal import printable
+
+app = typer.Typer(
+    help="Train and use text classifiers built on Deep Pyramid CNNs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(learning.train, using.predict, using.evaluate, using.explain),
+    *(learning.pretrain, learning.tune, using.serve, using.info, demo.demo),
+):
+    app.command()(command)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), file=sys.stderr)  # looked up now: a progress bar may have wrapped it
+
+
+def main() -> None:
+    # Idle BLAS threads spin against ours, and starting them is a good part of NumPy's import time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    log = logging.getLogger("dpcnn")
+    log.addHandler(_Notices())
+    log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.WARNING)
+    log.propagate = False
+    try:
+        with needing_extras():
+            app(prog_name="dpcnn")
+    except (DPCNNError, MissingExtra) as error:
+        sys.exit(f"Error: {printable(error)}")
+    except OSError as error:
+        sys.exit(printable(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ".")))
+    except MemoryError:
+        sys.exit("Error: out of memory. Use fewer rows or threads, or smaller settings.")

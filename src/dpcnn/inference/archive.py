@@ -1,0 +1,87 @@
+"""The container of models and views: a safetensors file with one JSON description and a checksum. It holds no code."""
+
+import json
+import mmap
+import os
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dpcnn.errors import DPCNNError
+from dpcnn.files import replacing
+
+FORMAT = 1
+_TYPES = {"F32": np.float32, "I8": np.int8, "U8": np.uint8, "U32": np.uint32, "U64": np.uint64}
+_BLANK = "0" * 8
+_CHECKSUM = b'"dpcnn":"'  # its eight digits follow, and count as zeros in the sum
+
+
+@dataclass(frozen=True, eq=False)
+class Archive:
+    content: mmap.mmap | bytearray
+    description: dict[str, Any]
+    arrays: dict[str, np.ndarray]  # views of `content`
+
+    @classmethod
+    def build(cls, kind: str, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Archive":
+        from safetensors.numpy import save
+
+        metadata = _BLANK + json.dumps({"kind": kind, "format": FORMAT, **description})
+        content = bytearray(save({name: np.ascontiguousarray(a) for name, a in arrays.items()}, {"dpcnn": metadata}))
+        place, checksum = _checksum(content)
+        content[place] = checksum
+        return cls.parse(content, kind, f"The new {kind}")
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], kind: str) -> "Archive":
+        try:
+            with open(path, "rb") as file:  # a private mapping: shared between processes until written, which is never
+                mappable = os.fstat(file.fileno()).st_size
+                content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) if mappable else bytearray(file.read())
+        except OSError as error:
+            raise DPCNNError(f"Cannot open the {kind} file {path}: {error.strerror}. Check the path.") from error
+        return cls.parse(content, kind, str(path))
+
+    @classmethod
+    def parse(cls, content: mmap.mmap | bytearray, kind: str, name: str) -> "Archive":
+        if content.find(_CHECKSUM, 0, 64) < 0:
+            raise DPCNNError(f"{name} is not a dpcnn {kind} file, or is damaged. Check the path, or make it again.")
+        try:
+            start = 8 + int.from_bytes(content[:8], "little")
+            header = json.loads(content[8:start])
+            description = json.loads(header.pop("__metadata__")["dpcnn"][len(_BLANK) :])
+            version, found = int(description["format"]), description["kind"]
+            place, checksum = _checksum(content)
+            if version <= FORMAT and content[place] != checksum:
+                raise ValueError("wrong checksum")
+            arrays = {key: _array(content, start, entry) for key, entry in header.items() if version <= FORMAT}
+        except (ValueError, KeyError, TypeError, OverflowError) as error:
+            raise DPCNNError(f"{name} is damaged: it was cut short or altered. Copy or make it again.") from error
+        if version > FORMAT:
+            raise DPCNNError(f"{name} has format {version}, and this dpcnn reads up to {FORMAT}. Upgrade dpcnn.")
+        if found != kind:
+            raise DPCNNError(f"{name} is a {found} file, and a {kind} file is needed here.")
+        return cls(content, description, arrays)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with replacing(path) as draft:
+            draft.write_bytes(self.content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Archive.parse, (bytearray(self.content), self.description["kind"], "The pickled model")
+
+
+def _array(content: mmap.mmap | bytearray, start: int, entry: dict[str, Any]) -> np.ndarray:
+    first, last = entry["data_offsets"]
+    return np.frombuffer(memoryview(content)[start + first : start + last], _TYPES[entry["dtype"]]).reshape(
+        entry["shape"]
+    )
+
+
+def _checksum(content: mmap.mmap | bytearray) -> tuple[slice, bytes]:
+    at, view = content.find(_CHECKSUM) + len(_CHECKSUM), memoryview(content)
+    total = zlib.crc32(view[at + len(_BLANK) :], zlib.crc32(bytes(view[:at]) + _BLANK.encode()))
+    return slice(at, at + len(_BLANK)), b"%08x" % total

@@ -1,0 +1,94 @@
+"""The two ways from tokens to class scores: the linear path and the pyramid."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dpcnn.config import Config
+from dpcnn.errors import DPCNNError
+from dpcnn.inference.tables import Table
+from dpcnn.text.encoder import crop, encode
+from dpcnn.text.layout import count_regions
+from dpcnn.text.tokenizer import Tokens, batch_bounds
+
+_RUN = 1 << 17  # positions times maps in one run of the graph: about what a core's cache holds
+_WINDOW = 1 << 13  # a longer document is read a window at a time
+
+
+def length_scale(lengths: np.ndarray) -> np.ndarray:
+    """The value of each feature of the linear path, which gives long and short texts about the same norm."""
+    return (1 / np.sqrt(lengths + 1)).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPath:
+    table: Table
+    bias: np.ndarray
+
+    def scores(self, tokens: Tokens) -> np.ndarray:
+        vocabulary = self.table.vocabulary
+        sums = self.table.sum(vocabulary.features.of_documents(tokens, vocabulary.index))
+        return sums * length_scale(tokens.lengths)[:, None] + self.bias
+
+
+@dataclass(frozen=True, eq=False)
+class PyramidPath:
+    """Table lookups in compiled loops, then the network's exported graph on one thread of ONNX Runtime."""
+
+    config: Config
+    tables: dict[str, Table]
+    graph: bytes
+
+    def scores(self, tokens: Tokens) -> np.ndarray:
+        tokens = crop(tokens, self.config.fixed_length)
+        lengths, scores = tokens.lengths, []
+        limit = min(max(_RUN // (self.config.maps or 1), 1024), _WINDOW)
+        for start, end in batch_bounds(count_regions(self.config, lengths) + 1, limit):
+            some = tokens if end - start == len(lengths) else tokens.take(np.arange(start, end))
+            whole = lengths[start] <= _WINDOW or self.config.fixed_length
+            scores.append(self._run(self._inputs(some))["scores"] if whole else self._in_windows(some))
+        return np.concatenate(scores)
+
+    def _in_windows(self, document: Tokens) -> np.ndarray:
+        """The same scores in bounded memory. Windows overlap by more than the pyramid sees, and pool only their cores."""
+        top, length = max(self.config.blocks - 1, 0), len(document.words)
+        margin = (8 + 32 // 2**top) * 2**top  # a multiple of the top level's stride, so the pools line up
+        pooled: dict[str, np.ndarray] = {}
+        for core in range(0, length, _WINDOW):
+            start = max(core - margin, 0)
+            inputs = self._inputs(document.cut(np.array([start]), np.array([min(core + _WINDOW + margin, length)])))
+            for level in {0, top}:
+                inputs[f"owners{level}"][: (core - start) >> level] = 1
+                if core + _WINDOW < length:
+                    inputs[f"owners{level}"][(core - start + _WINDOW) >> level :] = 1
+            inputs["shares"][0] = 1 / count_regions(self.config, document.lengths)
+            outputs = self._run(inputs | pooled)
+            pooled = {name.removeprefix("next_"): value for name, value in outputs.items()}
+        return outputs["scores"]
+
+    def _inputs(self, tokens: Tokens) -> dict[str, np.ndarray]:
+        bags, layout = encode(self.config, {name: table.vocabulary for name, table in self.tables.items()}, tokens)
+        shape = (len(tokens.offsets), self.config.maps or 1)
+        pooled = {"document_max": np.full(shape, -np.inf, np.float32), "document_mean": np.zeros(shape, np.float32)}
+        return layout.arrays | pooled | {name: table.sum(bags[name]) for name, table in self.tables.items()}
+
+    def _run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        session, takes, gives = self._session
+        return dict(zip(gives, session.run(gives, {name: inputs[name] for name in takes}), strict=True))
+
+    @cached_property
+    def _session(self) -> tuple[Any, list[str], list[str]]:
+        import onnxruntime  # only now: a text that exits early need not wait for it
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1  # no pool of its own, so a fork is safe
+        options.enable_mem_pattern = False  # it would keep a plan for every shape that it has seen
+        options.log_severity_level = 4
+        try:
+            session = onnxruntime.InferenceSession(self.graph, options, ["CPUExecutionProvider"], enable_fallback=False)
+        except Exception as error:  # its errors share no narrower base
+            raise DPCNNError(f"The model's network is damaged ({error}). Copy or make the model again.") from error
+        return session, [node.name for node in session.get_inputs()], [node.name for node in session.get_outputs()]

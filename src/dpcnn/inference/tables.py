@@ -1,0 +1,73 @@
+"""A stored lookup table, in float32 or as int8 with a scale a row."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dpcnn.compiled import vectorised
+from dpcnn.text.bags import Bags, Features
+from dpcnn.text.encoder import Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    vocabulary: Vocabulary
+    rows: np.ndarray  # [entries, slots * width], or word vectors that `projection` takes there
+    scales: np.ndarray
+    projection: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, rows: np.ndarray, projection: np.ndarray | None = None) -> "Table":
+        """The smallest and quickest float32 table with the same sums as the trained one."""
+        if projection is not None and projection.shape[1] <= projection.shape[0]:
+            rows, projection = rows @ projection, None
+        features, words = vocabulary.features, vocabulary.words
+        if features.subwords and words is not None:  # sum each known word's subwords now, and not in every prediction
+            bags = Features(subwords=features.subwords).of_documents(words, vocabulary.index)
+            summed = _sum_bags(rows, np.ones(len(rows), np.float32), *bags)
+            rows = np.concatenate([summed, rows[len(summed) :]])
+            vocabulary = Vocabulary(vocabulary.keys, replace(features, folded=True))
+        return cls(vocabulary, rows, np.ones(len(rows), np.float32), projection)
+
+    @classmethod
+    def read(cls, name: str, features: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Table":
+        keys, rows, scales = (arrays[f"{name}.{part}"] for part in ("keys", "rows", "scales"))
+        settings: dict[str, Any] = {**features, "sizes": tuple(features["sizes"])}
+        vocabulary = Vocabulary(keys, Features(**settings))
+        # The compiled loops check no bounds.
+        if not len(vocabulary) == len(rows) == len(scales) or not vocabulary.features.sound(len(keys)):
+            raise ValueError(f"the parts of the table {name} do not fit together")
+        return cls(vocabulary, rows, scales, arrays.get(f"{name}.projection"))
+
+    def stored(self, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        parts = {"keys": self.vocabulary.keys, "rows": self.rows, "scales": self.scales, "projection": self.projection}
+        return asdict(self.vocabulary.features), {f"{name}.{key}": a for key, a in parts.items() if a is not None}
+
+    def quantised(self) -> "Table":
+        scales = np.maximum(np.abs(self.rows).max(1, initial=0) / 127, np.float32(1e-20))
+        return replace(self, rows=np.rint(self.rows / scales[:, None]).astype(np.int8), scales=scales)
+
+    def sum(self, bags: Bags) -> np.ndarray:
+        return _sum_bags(*self._by_slot, *bags)
+
+    @cached_property
+    def _by_slot(self) -> tuple[np.ndarray, np.ndarray]:
+        slots, rows = self.vocabulary.features.slots, self.rows
+        if self.projection is not None:
+            rows = rows.astype(np.float32) @ self.projection
+        return rows.reshape(len(rows) * slots, rows.shape[1] // slots), self.scales.repeat(slots)
+
+
+@vectorised
+def _sum_bags(table: np.ndarray, scales: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    sums = np.zeros((len(offsets) - 1, table.shape[1]), np.float32)
+    for bag in range(len(sums)):
+        for member in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
+            row = np.uint32(rows[member])
+            scale = scales[row]
+            for column in range(table.shape[1]):
+                sums[bag, column] += scale * table[row, column]
+    return sums

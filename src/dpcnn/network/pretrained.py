@@ -1,0 +1,71 @@
+"""Token vectors from a Hugging Face model, keyed so that our own tokenizer finds them."""
+
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from dpcnn.errors import DPCNNError
+from dpcnn.text.ngrams import piece_keys
+from dpcnn.text.tokenizer import Tokenizer
+
+_EMBEDDINGS = ("word_embeddings.weight", "tok_embeddings.weight", "embed_tokens.weight", "wte.weight", "shared.weight")
+_STATIC = ("embeddings", "embedding.weight")  # model2vec and sentence-transformers' static models
+
+
+def fetch(name: str) -> Path:
+    """The folder of a local or downloaded model. Only data is downloaded: no code and no pickles."""
+    if Path(name).is_dir():
+        return Path(name)
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, allow_patterns=["*.json", "model*.safetensors", "*.txt", "*.model"]))
+    except Exception as error:  # the hub, its HTTP client and its validators share no narrower base
+        raise DPCNNError(
+            f"Cannot fetch {name!r}: it is no local path, and Hugging Face gave {type(error).__name__}. Check the name "
+            "(such as sentence-transformers/all-MiniLM-L6-v2) and the connection, or name a local folder."
+        ) from error
+
+
+def read_token_vectors(name: str, tokenizer: Tokenizer, letters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The keys and vectors of a model's word pieces, in the scripts to which `letters` belong."""
+    import tokenizers
+
+    folder = fetch(name)
+    vectors = _read_embeddings(folder, name)
+    try:
+        theirs = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    except Exception as error:  # it raises nothing narrower
+        raise DPCNNError(f"{name} has no readable tokenizer.json. Save it with a recent `transformers`.") from error
+    special = theirs.get_added_tokens_decoder()
+    numbers = np.array([n for n in sorted(theirs.get_vocab().values()) if n not in special and n < len(vectors)])
+    # Decoded after itself, a piece shows whether it starts a word, whatever mark its tokenizer uses for that.
+    alone, twice = (theirs.decode_batch([[n] * times for n in numbers.tolist()]) for times in (1, 2))
+    texts = [both[len(one) :] for one, both in zip(alone, twice, strict=True)]
+    pieces = tokenizer(texts)
+    usable = (pieces.lengths > 0) & (pieces.lengths < 3)
+    first_letters = pieces.letters[pieces.bounds[pieces.offsets[:-1][usable]]]
+    usable[usable] = np.isin(first_letters >> 7, np.unique(letters >> 7)) & (first_letters != 0xFFFD)
+    (usable,) = usable.nonzero()
+    whole, continuing = piece_keys(pieces.take(usable))
+    inner = np.array([not texts[i].startswith(" ") for i in usable], bool)
+    # An inner piece also starts words that have no piece of their own: Chinese and punctuation need that.
+    keys = np.concatenate([whole[~inner], continuing[inner], whole[inner]])
+    rows = numbers[np.concatenate([usable[~inner], usable[inner], usable[inner]])]
+    needed = np.concatenate([np.ones(len(usable), bool), pieces.lengths[usable[inner]] > 1])
+    needed[len(usable) :] |= np.diff(pieces.bounds)[pieces.offsets[usable[inner]]] == 1
+    first = np.sort(np.unique(keys[needed], return_index=True)[1])
+    return keys[needed][first], vectors[rows[needed][first]]
+
+
+def _read_embeddings(folder: Path, name: str) -> np.ndarray:
+    try:
+        for path in sorted(folder.glob("*.safetensors")):
+            with safe_open(path, "pt") as file:
+                for key in file.keys():  # noqa: SIM118
+                    if key.endswith(_EMBEDDINGS) or key in _STATIC:
+                        return file.get_tensor(key).float().numpy()
+    except SafetensorError as error:
+        raise DPCNNError(f"The weights of {name} are damaged ({error}). Download them again.") from error
+    raise DPCNNError(f"{name} has no token vectors in safetensors format. Name a text model that has.")

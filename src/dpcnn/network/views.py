@@ -1,0 +1,45 @@
+"""Trained tv-embeddings ("two views"), and their file. training/pretraining.py makes them."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpcnn.errors import DPCNNError
+from dpcnn.inference.archive import Archive
+from dpcnn.inference.tables import Table
+from dpcnn.network.regions import Input
+
+
+@dataclass(frozen=True)
+class Views:
+    archive: Archive
+
+    @classmethod
+    def of(cls, tokens: str, keep_case: bool, layers: dict[str, tuple[Table, np.ndarray]]) -> "Views":
+        """From each view's hidden layer, a table and a bias, and the way that their text was split."""
+        features, arrays = {}, {}
+        for name, (table, bias) in layers.items():
+            features[name], stored = table.stored(name)
+            arrays |= stored | {f"{name}.bias": bias}
+        splitting = {"tokens": tokens, "keep_case": keep_case}
+        return cls(Archive.build("views", {"splitting": splitting, "tables": features}, arrays))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Views":
+        views = cls(Archive.open(path, "views"))
+        try:
+            views.inputs()
+        except (KeyError, TypeError, ValueError) as error:
+            raise DPCNNError(f"{path} is damaged ({error}). Copy or make it again.") from error
+        return views
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self.archive.save(path)
+
+    def inputs(self) -> dict[str, Input]:
+        inputs, arrays = {}, self.archive.arrays
+        for name, features in self.archive.description["tables"].items():
+            table = Table.read(name, features, arrays)
+            inputs[name] = Input(table.vocabulary, rows=table.rows, frozen=True, view_bias=arrays[f"{name}.bias"])
+        return inputs

@@ -1,0 +1,73 @@
+"""64-bit keys for words and n-grams, and the table that finds a key's row.
+
+Model files store these keys, so the arithmetic here is part of the file format.
+"""
+
+import numpy as np
+
+from dpcnn.compiled import inlined, kernel
+
+WORD, SUBWORD, CONTINUATION = (
+    np.uint64(0x243F6A8885A308D3),
+    np.uint64(0x13198A2E03707344),
+    np.uint64(0xA4093822299F31D0),
+)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+_ROW = np.uint64((1 << 28) - 1)
+_ONE = np.uint64(1)
+
+
+@inlined
+def extend(key: np.uint64, part: np.uint64) -> np.uint64:
+    """The key of a sequence one longer: a word plus a letter, or an n-gram plus a word's key."""
+    mixed = (key + np.uint64(part)) * _ODD
+    return mixed ^ (mixed >> _HALF)
+
+
+@inlined
+def lengthen(key: np.uint64, word: np.uint64) -> np.uint64:
+    """The key of an n-gram followed by one more word. The product keeps `a b` apart from `b a`."""
+    return extend(key * _ODD, word)
+
+
+@inlined
+def locate(index: np.ndarray, key: np.uint64) -> np.uint64:
+    """The slot that holds `key`, or the empty one where it belongs."""
+    last = np.uint64(len(index) - 1)
+    slot = key & last
+    while index[slot] != 0 and (index[slot] ^ key) > _ROW:
+        slot = (slot + _ONE) & last
+    return slot
+
+
+@inlined
+def find(index: np.ndarray, key: np.uint64) -> np.int64:
+    """The row of `key`, or -1."""
+    return np.int64(index[locate(index, key)] & _ROW) - 1
+
+
+@inlined
+def insert(index: np.ndarray, key: np.uint64, row: int) -> None:
+    # The key's upper bits and the row share one word, so a lookup misses the cache once.
+    index[locate(index, key)] = (key & ~_ROW) | np.uint64(row + 1)
+
+
+@kernel
+def build_index(keys: np.ndarray, capacity: int = 0) -> np.ndarray:
+    """An open-addressing table from each key to its place in `keys`, with room for `capacity` keys."""
+    size = 16
+    while size < 3 * max(len(keys), capacity):
+        size *= 2
+    index = np.zeros(size, np.uint64)
+    for row in range(len(keys)):
+        insert(index, keys[row], row)
+    return index
+
+
+@kernel
+def find_all(index: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    rows = np.empty(len(keys), np.int32)
+    for i in range(len(keys)):
+        rows[i] = find(index, keys[i])
+    return rows

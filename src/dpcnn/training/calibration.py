@@ -1,0 +1,110 @@
+"""From held-out scores to a `Mix`: the two paths' weights, the multi-label threshold and the early exit."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
+
+from dpcnn.config import Config
+from dpcnn.inference.model import Mix
+
+_LINEAR_SCALE = 3.0  # about what turns an SVM's margins into logits
+_LINEAR_SHARE, _PYRAMID_SCALE = 0.6, 0.6  # the mix to expect before seeing validation rows
+_EXIT_COST = 0.0004  # the accuracy that the early exit is expected to give up, at most
+_FEWEST_FOR_EXIT = 40
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What some held-out rows should score: booleans `[rows, classes]`, and each row's weight."""
+
+    labels: np.ndarray
+    weights: np.ndarray
+    multilabel: bool
+
+    def __getitem__(self, rows: np.ndarray) -> "Truth":
+        return Truth(self.labels[rows], self.weights[rows], self.multilabel)
+
+    def loss(self, logits: np.ndarray) -> tuple[float, np.ndarray]:
+        """The summed log loss and its gradient."""
+        if self.multilabel:
+            losses, probabilities = np.logaddexp(0, logits) - self.labels * logits, expit(logits)
+        else:
+            logs = log_softmax(logits, 1)
+            losses, probabilities = -logs * self.labels, np.exp(logs)
+        return float((losses.sum(1) * self.weights).sum()), (probabilities - self.labels) * self.weights[:, None]
+
+    def score(self, mix: Mix, logits: np.ndarray) -> float:
+        """Accuracy, or micro-F1."""
+        if mix.threshold is None:
+            return float(self.labels[np.arange(len(logits)), logits.argmax(1)].mean())
+        chosen = mix.probabilities(logits) >= mix.threshold
+        return float(2 * (chosen & self.labels).sum() / max(chosen.sum() + self.labels.sum(), 1))
+
+
+def fit_scales(
+    scores: list[np.ndarray], truth: Truth, prior: list[float], trust: float
+) -> tuple[list[float], list[float] | float]:
+    """The factor for each of `scores` (and, for multi-label rows, each class's bias) with the least log loss.
+
+    Each factor is expected to lie within about e^trust of its `prior`, so that a few rows cannot move it far.
+    """
+    stacked, count = np.array(scores, np.float64), len(scores)
+
+    def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
+        shifts, bias = values[:count], values[count:]
+        factors = prior * np.exp(shifts)
+        loss, slope = truth.loss(np.einsum("s,src->rc", factors, stacked) + (bias if truth.multilabel else 0))
+        gradient = np.append(factors * np.einsum("rc,src->s", slope, stacked), slope.sum(0)[: len(bias)])
+        stiffness = np.append(np.full(count, trust**-2), np.ones(len(bias)))
+        return loss + (stiffness * values**2).sum() / 2, gradient + stiffness * values
+
+    start = np.zeros(count + truth.labels.shape[1] * truth.multilabel)
+    found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-6, 6)] * len(start), tol=1e-7).x
+    return (prior * np.exp(found[:count])).tolist(), found[count:].tolist() or 0.0
+
+
+def calibrate_linear(scores: np.ndarray, truth: Truth) -> Mix:
+    (scale,), bias = fit_scales([scores], truth, [_LINEAR_SCALE], 0.5)
+    return Mix(exit_scale=scale, exit_bias=bias)
+
+
+def calibrate(config: Config, mix: Mix, linear: np.ndarray | None, pyramid: np.ndarray, truth: Truth) -> Mix:
+    """Complete `mix`, which knows the linear path's own scale, from both paths' scores on validation rows."""
+    if linear is not None:
+        (own, other), bias = fit_scales([linear, pyramid], truth, [_LINEAR_SHARE * mix.exit_scale, _PYRAMID_SCALE], 0.3)
+        mix = replace(mix, linear=own, pyramid=other, bias=bias)
+    elif config.calibrate:
+        (scale,), bias = fit_scales([pyramid], truth, [1.0], 0.5)
+        mix = replace(mix, pyramid=scale, bias=bias)
+    joined = mix.probabilities(mix.joined(0.0 if linear is None else linear, pyramid))
+    if truth.multilabel:
+        mix = replace(mix, threshold=_best_threshold(joined, truth.labels))
+    if linear is not None and config.early_exit and len(linear) >= _FEWEST_FOR_EXIT:
+        mix = replace(mix, exit_margin=_exit_margin(mix, mix.exited(linear), joined))
+    return mix
+
+
+def _best_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """With calibrated probabilities micro-F1 peaks at one threshold for all labels. Ties go to the one nearest 0.5."""
+    candidates = sorted(np.arange(5, 96) / 100, key=lambda threshold: abs(threshold - 0.5))
+    hits = probabilities[labels]
+    return float(max(candidates, key=lambda t: (hits >= t).sum() / max((probabilities >= t).sum() + len(hits), 1)))
+
+
+def _exit_margin(mix: Mix, early: np.ndarray, joined: np.ndarray) -> float:
+    """The least margin above which answering early costs next to nothing.
+
+    The cost is reckoned from the joined model's probabilities, which are far less noisy than a count of mistakes. One
+    unseen costly row is allowed for, so that a small validation set gives a cautious exit.
+    """
+    if mix.threshold is None:
+        costs = joined.max(1) - joined[np.arange(len(joined)), early.argmax(1)]
+    else:
+        differ = (mix.probabilities(early) >= mix.threshold) != (joined >= mix.threshold)
+        costs = (np.abs(joined - mix.threshold) * differ).sum(1)
+    margins = mix.margins(early)
+    order = np.argsort(-margins, kind="stable")
+    affordable = int(np.searchsorted(costs[order].cumsum(), _EXIT_COST * len(costs), "right"))
+    return float(margins[order[max(affordable - 1, 0)]] * (1 + 100 / len(costs)))

@@ -1,0 +1,31 @@
+"""Data parallelism: every process holds the whole network, and takes its share of each batch."""
+
+import torch
+from torch import distributed
+
+from dpcnn.training.optimizers import Optimizer
+from dpcnn.training.runtime import world_size
+
+
+def sum_gradients(optimizer: Optimizer) -> None:
+    """Add up all processes' gradients. NCCL has no dependable sparse sum, so table rows go through the host."""
+    dense = [weight.grad for weight in optimizer.weights if weight.grad is not None]
+    flat = torch.cat([gradient.flatten() for gradient in dense])
+    pending = distributed.all_reduce(flat, async_op=True)
+    for table in optimizer.tables.values():
+        assert table.grad is not None
+        gradient = table.grad.coalesce().cpu()
+        distributed.all_reduce(gradient)
+        table.grad = gradient.to(table.device)
+    pending.wait()
+    for gradient, total in zip(dense, flat.split([gradient.numel() for gradient in dense]), strict=True):
+        gradient.copy_(total.view_as(gradient))
+
+
+def mean_over_processes(*values: float) -> list[float]:
+    """The same figures in every process, so that all of them decide alike."""
+    if world_size() == 1:
+        return list(values)
+    totals = torch.tensor(values, dtype=torch.float64)
+    distributed.all_reduce(totals)
+    return (totals / world_size()).tolist()

@@ -1,0 +1,114 @@
+"""A whole training run, from labelled texts to a model."""
+
+import logging
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from dpcnn.config import PRESETS, Config
+from dpcnn.errors import DPCNNError
+from dpcnn.inference.archive import Archive
+from dpcnn.inference.model import Model
+from dpcnn.network import DPCNN
+from dpcnn.network.inputs import gather_inputs, view_inputs
+from dpcnn.network.views import Views
+from dpcnn.text.encoder import make_tokenizer
+from dpcnn.text.store import TokenStore
+from dpcnn.training.assembly import TrainedLinear, assemble
+from dpcnn.training.corpus import Corpus, Labelled, read_corpus
+from dpcnn.training.linear import LinearTrainer
+from dpcnn.training.loop import Loop
+from dpcnn.training.pretraining import pretrain_views
+from dpcnn.training.runtime import Runtime, world_size
+from dpcnn.training.step import LONGEST_TEXT
+
+log = logging.getLogger("dpcnn")
+
+
+@dataclass(frozen=True)
+class Data:
+    train: Labelled
+    valid: Labelled | None = None
+    unlabeled: Iterable[list[str]] | None = None
+    sample_weight: np.ndarray | None = None
+    views: Sequence[Views] = ()
+
+
+def train(config: Config, data: Data, runtime: Runtime) -> Model:
+    config = _split_like_views(config, data.views)
+    if config.region_input == "none" and not (data.views or data.unlabeled or config.pretrained):
+        raise DPCNNError("region_input=none leaves the network no input. Add --views, --unlabeled or --pretrained.")
+    with runtime.active(config.seed):
+        store = TokenStore(make_tokenizer(config))
+        corpus = read_corpus(config, store, data.train, data.valid, data.unlabeled or (), data.sample_weight)
+        _announce_cuts(config, corpus)
+        inputs = gather_inputs(size(config, corpus), corpus.tokens, corpus.train)
+        runtime.checkpoint.begin(_identity(config, corpus, data.views, inputs))
+        views = list(data.views)
+        if data.unlabeled is not None:
+            views.append(_pretrain(config, corpus, runtime.part(0.4)))
+        linear = train_linear(config, corpus, runtime.part(0.4)) if config.linear else None
+        torch.manual_seed(config.seed)
+        network = DPCNN(size(config, corpus), inputs | view_inputs(views), len(corpus.labels.classes))
+        history = Loop(network, corpus, runtime.part(0.85)).run()
+        return assemble(network, linear, corpus, {"history": history})
+
+
+def pretrain(config: Config, texts: Iterable[list[str]], runtime: Runtime) -> Views:
+    store = TokenStore(make_tokenizer(config))
+    documents = store.add(texts)
+    return pretrain_views(config, store.tokens(), documents, runtime)
+
+
+def size(config: Config, corpus: Corpus) -> Config:
+    return config.sized(len(corpus.train), int(corpus.tokens.lengths[corpus.train].sum()), len(corpus.labels.classes))
+
+
+def train_linear(config: Config, corpus: Corpus, runtime: Runtime) -> TrainedLinear:
+    log.info("Fitting the linear path.")
+    trainer = LinearTrainer(corpus, config.seed, runtime)
+    fits = runtime.checkpoint.stage("linear", lambda: {k: torch.from_numpy(a) for k, a in trainer.fit_all().items()})
+    return TrainedLinear(trainer, {name: tensor.numpy() for name, tensor in fits.items()})
+
+
+def _pretrain(config: Config, corpus: Corpus, runtime: Runtime) -> Views:
+    def compute() -> torch.Tensor:
+        views = pretrain_views(config, corpus.tokens, np.append(corpus.train, corpus.unlabeled), runtime)
+        return torch.frombuffer(views.archive.content, dtype=torch.uint8)
+
+    content = bytearray(runtime.checkpoint.stage("views", compute).numpy())
+    return Views(Archive.parse(content, "views", "The checkpoint"))
+
+
+def _split_like_views(config: Config, views: Sequence[Views]) -> Config:
+    """A view is read at the network's own positions, so both must split a text alike."""
+    for file in views:
+        theirs, preset = file.archive.description["splitting"], replace(Config(), **PRESETS[config.preset])
+        for name in [name for name, value in theirs.items() if value != getattr(config, name)]:
+            if file is not views[0] or getattr(config, name) != getattr(preset, name):
+                raise DPCNNError(
+                    f"Some views were pretrained with {name}={theirs[name]}, but this run has "
+                    f"{name}={getattr(config, name)}. Pretrain them with the same setting."
+                )
+            log.info("Using %s=%s, as the views do.", name, theirs[name])
+        config = replace(config, **theirs)
+    return config
+
+
+def _announce_cuts(config: Config, corpus: Corpus) -> None:
+    limit = config.fixed_length or LONGEST_TEXT
+    if longer := int((corpus.tokens.lengths[corpus.train] > limit).sum()):
+        fate = (
+            "and are cut there (fixed_length)" if config.fixed_length else "so each step learns from a window of them"
+        )
+        log.info("%s training text(s) have more than %s tokens, %s.", f"{longer:,}", f"{limit:,}", fate)
+
+
+def _identity(config: Config, corpus: Corpus, views: Sequence[Views], inputs: dict[str, Any]) -> dict[str, Any]:
+    given = [zlib.crc32(source.rows.tobytes()) for source in inputs.values() if source.rows is not None]
+    return {"data": corpus.checksum, "views": [zlib.crc32(file.archive.content) for file in views], "word vectors": given,
+            "numbers of processes": world_size()} | asdict(config)  # fmt: skip

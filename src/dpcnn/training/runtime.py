@@ -1,0 +1,113 @@
+"""Where and for how long a run may compute: its device, threads, fellow processes, deadline and checkpoint."""
+
+import ctypes
+import math
+import os
+import platform
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import distributed
+
+from dpcnn.config import Config
+from dpcnn.errors import DPCNNError
+from dpcnn.inference.predictor import count_threads
+from dpcnn.training.checkpoint import Checkpoint
+
+_ONE_AT_A_TIME = threading.RLock()  # PyTorch's random state and thread count belong to the whole process
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    threads: int
+    deadline: float = math.inf  # on time.monotonic
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
+
+    @classmethod
+    def of(
+        cls, device: str | None = None, threads: int | None = None, budget: float | None = None, spent: float = 0.0
+    ) -> "Runtime":
+        if budget is not None and not budget > 0:
+            raise DPCNNError(f"The time budget must be a positive number of seconds, not {budget}.")
+        sharing = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        threads = max(count_threads(None) // sharing, 1) if threads is None else count_threads(threads)
+        return cls(_choose_device(device), threads, time.monotonic() + (budget or math.inf) - spent)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def part(self, share: float) -> "Runtime":
+        """For a stage that may use this share of the time that is left."""
+        return replace(self, deadline=time.monotonic() + share * self.seconds_left)
+
+    @contextmanager
+    def active(self, seed: int) -> Iterator[None]:
+        """Seed PyTorch and set its threads, and afterwards leave both as the caller had them."""
+        on_gpu = self.device.type == "cuda"
+        with _ONE_AT_A_TIME, torch.random.fork_rng([self.device] if on_gpu else []), torch.enable_grad():
+            threads, strict = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
+            torch.set_num_threads(self.threads)
+            torch.manual_seed(seed)
+            if on_gpu and not strict:
+                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+                torch.use_deterministic_algorithms(True, warn_only=True)
+            _keep_freed_memory()
+            try:
+                yield
+            finally:
+                torch.set_num_threads(threads)
+                if on_gpu and not strict:
+                    torch.use_deterministic_algorithms(False)
+
+    def autocast(self, config: Config) -> AbstractContextManager[None]:
+        if self.device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=native and config.precision == "auto")
+
+
+def rank() -> int:
+    return distributed.get_rank() if distributed.is_initialized() else 0
+
+
+def world_size() -> int:
+    return distributed.get_world_size() if distributed.is_initialized() else 1
+
+
+@contextmanager
+def process_group() -> Iterator[None]:
+    """Join the other processes that torchrun started, if it did. Host tensors go over Gloo, and GPU ones over NCCL."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield
+        return
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+def _choose_device(name: str | None) -> torch.device:
+    kind, _, number = (name or ("cuda" if torch.cuda.is_available() else "cpu")).partition(":")
+    if kind == "cpu":
+        return torch.device("cpu")
+    number = number or os.environ.get("LOCAL_RANK", "0")
+    if kind != "cuda" or not number.isdigit() or int(number) >= torch.cuda.device_count():
+        raise DPCNNError(f"There is no device {name!r}: PyTorch sees {torch.cuda.device_count()} CUDA GPU(s). Use cpu.")
+    torch.cuda.set_device(int(number))
+    return torch.device("cuda", int(number))
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and the next step pays a page fault for every 4 KB of it."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 29)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)
