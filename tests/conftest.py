@@ -1,0 +1,61 @@
+import random
+
+import pytest
+
+from dpcnn import DPCNNClassifier
+
+TOPICS = {
+    "billing": "invoice refund charged payment card price 发票 退款 扣费",
+    "delivery": "parcel courier shipping late tracking address 快递 包裹 物流",
+    "bug": "crash freezes error broken screen update 崩溃 闪退 报错",
+}
+FILLER = "the my is a please and it today again very help why 我 的 了 请 吗 , . ?"
+TINY = {"maps": 8, "vector_dim": 8, "epochs": 3, "batch_size": 16}
+
+
+def make_text(generator, *topics):
+    words = generator.choices(FILLER.split(), k=generator.randint(2, 9))
+    for topic in topics:
+        words += generator.choices(TOPICS[topic].split(), k=2)
+    generator.shuffle(words)
+    return " ".join(words)
+
+
+def make_examples(rows, seed=0):
+    generator = random.Random(seed)
+    labels = [list(TOPICS)[row % 3] for row in range(rows)]
+    return [make_text(generator, label) for label in labels], labels
+
+
+def make_multilabel_examples(rows, seed=0):
+    generator = random.Random(seed)
+    labels = [sorted(generator.sample(list(TOPICS), generator.choice([0, 1, 1, 2]))) for _ in range(rows)]
+    return [make_text(generator, *topics) for topics in labels], labels
+
+
+def fit(texts, labels, **settings):
+    return DPCNNClassifier(threads=1, settings=TINY | settings).fit(texts, labels)
+
+
+@pytest.fixture(scope="session")
+def train():
+    return fit
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return make_examples(450)
+
+
+@pytest.fixture(scope="session")
+def model_path(tmp_path_factory, examples):
+    path = tmp_path_factory.mktemp("models") / "topics.dpcnn"
+    fit(*examples).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def multilabel_path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "multilabel.dpcnn"
+    fit(*make_multilabel_examples(450)).save(path)
+    return path
