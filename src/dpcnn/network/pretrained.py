@@ -1,6 +1,8 @@
 """Token vectors from a Hugging Face model, keyed so that our own tokenizer finds them."""
 
+from itertools import pairwise
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -47,16 +49,21 @@ def read_token_vectors(name: str, tokenizer: Tokenizer, letters: np.ndarray) -> 
     usable = (pieces.lengths > 0) & (pieces.lengths < 3)
     first_letters = pieces.letters[pieces.bounds[pieces.offsets[:-1][usable]]]
     usable[usable] = np.isin(first_letters >> 7, np.unique(letters >> 7)) & (first_letters != 0xFFFD)
-    (usable,) = usable.nonzero()
-    whole, continuing = piece_keys(pieces.take(usable))
-    inner = np.array([not texts[i].startswith(" ") for i in usable], bool)
-    # An inner piece also starts words that have no piece of their own: Chinese and punctuation need that.
-    keys = np.concatenate([whole[~inner], continuing[inner], whole[inner]])
-    rows = numbers[np.concatenate([usable[~inner], usable[inner], usable[inner]])]
-    needed = np.concatenate([np.ones(len(usable), bool), pieces.lengths[usable[inner]] > 1])
-    needed[len(usable) :] |= np.diff(pieces.bounds)[pieces.offsets[usable[inner]]] == 1
-    first = np.sort(np.unique(keys[needed], return_index=True)[1])
-    return keys[needed][first], vectors[rows[needed][first]]
+    (kept,) = usable.nonzero()
+    texts, numbers, pieces = [texts[i] for i in kept], numbers[kept], pieces.take(kept)
+    whole, continuing = piece_keys(pieces)
+    inner = np.array([not text.startswith(" ") for text in texts], bool)
+    # An inner piece also starts a word if it is one character, or never joins its neighbours: Chinese, punctuation.
+    apart = (tokenizer([text * 2 for text in texts]).lengths > 1) | (np.fromiter(map(len, texts), int) == 1)
+    groups = [(whole, ~inner), (continuing, inner), (whole, inner & apart)]
+    keys = np.concatenate([group_keys[members] for group_keys, members in groups])
+    sources = np.concatenate([members.nonzero()[0] for _, members in groups])
+    # Of the pieces that fold to one key, the one spelt as we fold it wins: "movie" over "Movie", "," over "，".
+    spellings = ["".join(map(pieces.spell, pieces.words[a:b])) for a, b in pairwise(pieces.offsets)]
+    altered = np.array([normalize("NFD", text.strip()) != ours for text, ours in zip(texts, spellings, strict=True)])
+    ranking = np.argsort(altered[sources], kind="stable")
+    best = np.sort(ranking[np.unique(keys[ranking], return_index=True)[1]])
+    return keys[best], vectors[numbers[sources[best]]]
 
 
 def _read_embeddings(folder: Path, name: str) -> np.ndarray:

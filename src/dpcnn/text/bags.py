@@ -25,7 +25,7 @@ class Features:
     """Which rows of a table describe some tokens. Every region input is a choice of these."""
 
     sizes: tuple[int, ...] = (1,)  # tokens in each window
-    order: int = 1  # longest n-gram. A window holds those inside it; a one-token window, those that start there
+    order: int = 1  # longest n-gram. A window holds those inside it; one token, unless binary, those starting there
     ordered: bool = False  # a word has a row for each place in the window
     binary: bool = False  # a row counts once in a window
     unknown: int = -1  # the row of unknown words, if they have one
@@ -49,7 +49,7 @@ class Features:
         return Bags(*_region_rows(tokens.offsets, *own, starts, shift, sizes, self.slots, self.ordered, self.binary))
 
     def of_documents(self, tokens: Tokens, index: np.ndarray) -> Bags:
-        """Each distinct word and n-gram once, with the subwords of each distinct word."""
+        """Each distinct word and n-gram once, with the subwords of each distinct word and of every unknown one."""
         own = _token_rows(tokens, index, self.order, self.unknown, self.subwords, self.folded, self.pieces)
         return Bags(*_document_rows(tokens.offsets, *own, len(index) // 3 + 1))
 
@@ -59,10 +59,15 @@ def _spell(letters: np.ndarray, start: int, end: int, index: np.ndarray, rows: n
     """Append the rows of the longest pieces that spell a word, left to right, and return the new count."""
     at, end = start, min(end, start + MOST_SUBWORDS)
     while at < end:
-        key, best, reach = WORD if at == start else CONTINUATION, -1, at + 1
+        key = unaccented = WORD if at == start else CONTINUATION
+        best, reach = -1, at + 1
         for last in range(at, min(end, at + _LONGEST_PIECE)):
             key = extend(key, letters[last])
+            if not 0x300 <= letters[last] < 0x370:  # uncased models know words only without their accents
+                unaccented = extend(unaccented, letters[last])
             row = find(index, key)
+            if row < 0 and unaccented != key:
+                row = find(index, unaccented)
             if row >= 0:
                 best, reach = row, last + 1
         if best >= 0:
@@ -76,7 +81,7 @@ def _spell(letters: np.ndarray, start: int, end: int, index: np.ndarray, rows: n
 def _token_rows(
     tokens: Tokens, index: np.ndarray, order: int, unknown: int, subwords: int, folded: bool, pieces: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`grams[t, n - 1]` is the row of the n-gram that starts at token t, or -1. The parts of each token follow, as bags."""
+    """`grams[t, n - 1]` is the row of the n-gram that starts at token t, or -1. Then each token's parts, as bags."""
     offsets, words, keys, letters, bounds = tokens
     grams = np.full((len(words), order), -1, np.int32)
     for document in range(len(offsets) - 1):
@@ -128,7 +133,8 @@ def _region_rows(
                 left, opened = centre - (size - 1) // 2, count
                 for token in range(max(left, offsets[document]), min(left + size, offsets[document + 1])):
                     slot = first_slot + (token - left if ordered else 0)
-                    for n in range(grams.shape[1] if size == 1 else min(grams.shape[1], left + size - token)):
+                    fitting = grams.shape[1] if size == 1 and not binary else min(grams.shape[1], left + size - token)
+                    for n in range(fitting):
                         rows[count], new = grams[token, n] * slots + slot, grams[token, n] >= 0
                         for earlier in range(opened, count if binary else 0):
                             new &= rows[earlier] != rows[count]
@@ -160,7 +166,7 @@ def _document_rows(
             for n in range(grams.shape[1]):  # without branches, which would be mispredicted half the time
                 bit = np.uint32(grams[np.uint64(token), n] + 1)
                 rows[np.uint64(count)] = bit - 1
-                count += 1 - np.int64(seen[bit >> 5] >> (bit & 31) & 1)
+                count += 1 - int(np.int64(seen[bit >> 5] >> (bit & 31) & 1))
                 seen[bit >> 5] |= np.uint32(1) << (bit & 31)
         for i in range(bags[document], count):
             seen[np.uint64(rows[np.uint64(i)] + 1 >> 5)] = 0
