@@ -24,7 +24,7 @@ from dpcnn.training.progress import show_progress
 from dpcnn.training.runtime import Runtime
 
 _WORDS, _NGRAMS, _LEAST = 30_000, 200_000, 5
-_BATCH, _NEGATIVES, _ABSENT_WEIGHT = 100, 5, 0.2
+_BATCH, _NEGATIVES, _ABSENT_WEIGHT, _PUBLISHED_RATE = 100, 5, 0.2, 5
 _SHUFFLED = 200_000  # regions mixed at a time, from documents that were themselves shuffled
 _PIECE = 10_000  # regions gathered at a time, so that they stay in the cache
 
@@ -100,7 +100,7 @@ def _train_view(
     layers.hidden[-1] = layers.output[:, -1] = 0
     velocity = Layers(*(np.zeros((len(w) * bool(config.view_momentum), w.shape[1]), np.float32) for w in layers))
     lengths, allowed = tokens.lengths, runtime.seconds_left
-    seen, total, loss = 0, config.view_epochs * int(lengths[documents].sum()), 0.0
+    seen, total, loss = 0.0, config.view_epochs * int(lengths[documents].sum()), 0.0
     for _ in range(config.view_epochs):
         order = random.permutation(documents)
         for start, end in batch_bounds(lengths[order] + 1, _SHUFFLED):
@@ -168,9 +168,18 @@ def learn_regions(
     latest = np.full(len(output), -1, np.int64)  # with `earlier`, a list for each word of its targets in the batch
     earlier, owners = np.empty(len(targets.rows), np.int64), np.empty(len(targets.rows), np.int64)
     marked, members = np.full(_BATCH, -1, np.int64), np.empty(_BATCH + 1, np.int64)
+    # With momentum, gradients go to the velocities, and a row makes the moves that it has missed when it is next read.
+    into_hidden, into_output = velocity if momentum else layers
+    hidden_moved, output_moved = np.zeros(len(velocity.hidden), np.int64), np.zeros(len(velocity.output), np.int64)
     for first in range(0, len(inputs.offsets) - 1, _BATCH):
         regions = min(_BATCH, len(inputs.offsets) - 1 - first)
-        step, opened = np.float32(rate / regions), targets.offsets[first]
+        # A short last batch takes a short step: at this rate, the mean of a few regions would throw the weights far.
+        step, opened = np.float32(rate / _BATCH), targets.offsets[first]
+        if momentum:
+            read = np.append(inputs.rows[inputs.offsets[first] : inputs.offsets[first + regions]], len(hidden) - 1)
+            _coast(hidden, velocity.hidden, momentum, hidden_moved, read, first // _BATCH)
+            read = targets.rows[opened : targets.offsets[first + regions]].astype(np.int64)
+            _coast(output, velocity.output, momentum, output_moved, read, first // _BATCH)
         for r in range(regions):
             for d in range(dim):
                 z[r, d], slopes[r, d] = hidden[-1, d], 0
@@ -187,8 +196,6 @@ def learn_regions(
                 z[r, d] *= norms[r]
             for t in range(targets.offsets[first + r], targets.offsets[first + r + 1]):
                 earlier[t], owners[t], latest[targets.rows[t]] = latest[targets.rows[t]], r, t
-        # With momentum, gradients go to the velocities, and every row moves once the batch is done.
-        into_hidden, into_output = velocity if momentum else layers
         for t in range(opened, targets.offsets[first + regions]):
             word = np.uint32(targets.rows[t])
             if latest[word] != t:
@@ -200,7 +207,7 @@ def learn_regions(
             present, other = count, t
             while other >= opened and regions > 1:
                 for draw in range(draws.shape[1]):
-                    r = np.int64(draws[other, draw]) * (regions - 1) >> 16
+                    r = int(np.int64(draws[other, draw])) * (regions - 1) >> 16
                     r += r >= owners[other]
                     members[count] = r
                     count += marked[r] != t
@@ -209,18 +216,21 @@ def learn_regions(
             for d in range(dim + 1):
                 weight[d], change[d] = output[word, d], 0
             for member in range(count):
-                r, guess = np.uint32(members[member]), np.float32(0)
+                region, guess = np.uint32(members[member]), np.float32(0)
                 for d in range(dim + 1):
-                    guess += weight[d] * z[r, d]
+                    guess += weight[d] * z[region, d]
                 miss = guess - np.float32(1) if member < present else guess
                 error = miss if member < present else np.float32(_ABSENT_WEIGHT) * miss
-                total += error * miss / 2
+                total += float(error * miss) / 2
                 for d in range(dim):
-                    slopes[r, d] += error * weight[d]
-                    change[d] += error * z[r, d]
+                    slopes[region, d] += error * weight[d]
+                    change[d] += error * z[region, d]
                 change[dim] += error
+            # For a word beside more than a tenth of the regions, the published rate would overshoot further each time.
+            curvature = present + _ABSENT_WEIGHT * (count - present)
+            stable = min(step, np.float32(max(rate / _PUBLISHED_RATE, 1) / curvature))
             for d in range(dim + 1):
-                into_output[word, d] -= step * change[d]
+                into_output[word, d] -= stable * change[d]
         for r in range(regions):
             along = np.float32(0)
             for d in range(dim):
@@ -232,15 +242,22 @@ def learn_regions(
                 row = np.uint32(inputs.rows[i])
                 for d in range(dim):
                     into_hidden[row, d] -= change[d]
-        if momentum:
-            _coast(hidden, velocity.hidden, momentum)
-            _coast(output, velocity.output, momentum)
+    batches = -(-(len(inputs.offsets) - 1) // _BATCH)
+    _coast(hidden, velocity.hidden, momentum, hidden_moved, np.arange(len(hidden_moved)), batches)
+    _coast(output, velocity.output, momentum, output_moved, np.arange(len(output_moved)), batches)
     return total
 
 
 @vectorised
-def _coast(weights: np.ndarray, velocity: np.ndarray, momentum: float) -> None:
-    for row in range(len(weights)):
-        for d in range(weights.shape[1]):
-            weights[row, d] += velocity[row, d]
-            velocity[row, d] *= np.float32(momentum) * np.float32(abs(velocity[row, d]) > 1e-20)
+def _coast(
+    weights: np.ndarray, velocity: np.ndarray, momentum: float, moved: np.ndarray, rows: np.ndarray, now: int
+) -> None:
+    """Bring `rows` to where they are after `now` steps. `moved` counts the steps that each row has made."""
+    for row in rows:
+        left = momentum ** (now - moved[row])
+        reach, moved[row] = np.float32((1 - left) / (1 - momentum)), now
+        for d in range(weights.shape[1] if reach else 0):
+            weights[row, d] += reach * velocity[row, d]
+            velocity[row, d] *= np.float32(left) * np.float32(
+                abs(velocity[row, d]) * left > 1e-20
+            )  # denormals are slow
