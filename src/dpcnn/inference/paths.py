@@ -52,7 +52,7 @@ class PyramidPath:
         return np.concatenate(scores)
 
     def _in_windows(self, document: Tokens) -> np.ndarray:
-        """The same scores in bounded memory. Windows overlap by more than the pyramid sees, and pool only their cores."""
+        """The same scores in bounded memory. Windows overlap by more than the pyramid sees; only cores are pooled."""
         top, length = max(self.config.blocks - 1, 0), len(document.words)
         margin = (8 + 32 // 2**top) * 2**top  # a multiple of the top level's stride, so the pools line up
         pooled: dict[str, np.ndarray] = {}

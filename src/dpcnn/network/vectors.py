@@ -61,6 +61,8 @@ def _entries(file: IO[bytes]) -> Iterator[tuple[bytes, bytes | np.ndarray]]:
         yield from _text_entries(chain([line], file), len(fields) - 1)
         return
     promised, dim = map(int, fields)
+    if not dim:
+        raise ValueError("its header promises vectors of no numbers")
     start = file.tell()
     numbers = file.readline(1 << 20).partition(b" ")[2]
     textual = len(numbers.split()) > dim // 2 and not numbers.translate(None, b"0123456789+-.eEnaif \t\r\n")

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,8 @@ class Views:
     @classmethod
     def of(cls, tokens: str, keep_case: bool, layers: dict[str, tuple[Table, np.ndarray]]) -> "Views":
         """From each view's hidden layer, a table and a bias, and the way that their text was split."""
-        features, arrays = {}, {}
+        features: dict[str, Any] = {}
+        arrays: dict[str, np.ndarray] = {}
         for name, (table, bias) in layers.items():
             features[name], stored = table.stored(name)
             arrays |= stored | {f"{name}.bias": bias}
@@ -29,8 +31,11 @@ class Views:
     def load(cls, path: str | os.PathLike[str]) -> "Views":
         views = cls(Archive.open(path, "views"))
         try:
-            views.inputs()
-        except (KeyError, TypeError, ValueError) as error:
+            if views.archive.description["splitting"].keys() != {"tokens", "keep_case"} or any(
+                np.asarray(v.rows).shape[1:] != np.asarray(v.view_bias).shape for v in views.inputs().values()
+            ):
+                raise ValueError("its parts do not fit together")
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise DPCNNError(f"{path} is damaged ({error}). Copy or make it again.") from error
         return views
 

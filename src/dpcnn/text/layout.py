@@ -16,7 +16,7 @@ class Layout(NamedTuple):
     """`starts[level][d]` is document d's first row. Region 0 is centred on token `shift`. The network reads `arrays`:
 
     mask{level}    [positions, 1]      0 on gap rows, else 1
-    pool{level}    [2 * positions + 1] row r is the maximum of the previous level's rows pool[2r], pool[2r+1], pool[2r+2]
+    pool{level}    [2 * positions + 1] row r is the maximum of the previous level's rows pool[2r : 2r + 3]
     owners{level}  [positions]         each row's document; gap rows belong to one extra document
     shares         [documents + 1, 1]  1 / regions
     """
@@ -34,7 +34,8 @@ def count_regions(config: Config, lengths: np.ndarray) -> np.ndarray:
 
 def lay_out(config: Config, lengths: np.ndarray, round_up: bool = False) -> Layout:
     """`round_up` adds up to 6% of gap rows, so that few shapes occur: PyTorch prepares each new one at some cost."""
-    regions, starts, arrays = count_regions(config, lengths), [], {}
+    regions, starts = count_regions(config, lengths), []
+    arrays: dict[str, np.ndarray] = {}
     shares = np.zeros((len(lengths) + 1, 1), np.float32)
     shares[:-1, 0] = 1 / regions
     for level in range(max(config.blocks, 1)):

@@ -33,7 +33,8 @@ class Tokens(NamedTuple):
 
     def cut(self, starts: np.ndarray, ends: np.ndarray) -> "Tokens":
         """One document for each range of token positions."""
-        return Tokens(*gather_ranges(self.words, starts, ends), *self[2:])
+        offsets, words = gather_ranges(self.words, starts, ends)
+        return Tokens(offsets, words, *self[2:])
 
     def take(self, documents: np.ndarray) -> "Tokens":
         return self.cut(self.offsets[documents], self.offsets[documents + 1])
@@ -105,7 +106,7 @@ def _scan(
     spans = np.empty((room if with_spans else 0, 2), np.int64)
     tokens = written = first = 0
     for document in range(len(lengths)):
-        previous = SPACE  # the kind of token that is open
+        previous: int | np.int64 = SPACE  # the kind of token that is open
         for at in range(lengths[document]):
             code = np.int64(codes[np.uint64(first + at)])
             whole = _entry(alphabet, code)
