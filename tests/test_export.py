@@ -1,0 +1,89 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from networks import LENGTHS, each_variant, make_network, one_thread, spell  # noqa: F401
+from reference import UNSEEN, make_documents
+
+from dpcnn.inference import paths
+from dpcnn.network.export import export
+
+ODD_TEXTS = ["", "?", "invoices refunded", "qqq xyzzy", "快递 未知", "crash " * 40, "courier" * 20]
+
+
+def assert_exports(network, texts):
+
+    with torch.no_grad():
+        expected = network.eval()(texts).numpy()
+    scores = export(network).scores(network.tokenizer(texts))
+    np.testing.assert_allclose(scores, expected, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("preset", ["paper", "tutorial"])
+def test_presets_match_at_every_length(preset):
+    network = make_network(preset, dropout=0.5)
+    assert_exports(network, spell(network, make_documents(range(71))))
+
+
+@each_variant
+def test_variants_match(variant):
+    network = make_network(**variant)
+    assert_exports(network, spell(network, make_documents(LENGTHS)))
+
+
+@pytest.mark.parametrize("settings", [{}, {"region_sizes": (1, 3), "padding": "wide"}, {"min_count": 10_000}])
+def test_auto_matches_on_known_and_unknown_words(settings, examples):
+    texts = [*examples[0][:100], "invoiced refunds couriers " * 2]
+    assert_exports(make_network("auto", texts=texts, **settings), ODD_TEXTS + examples[0][95:110])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"preset": "auto"},
+        {"preset": "auto", "maps": 64},
+        {"preset": "paper", "maps": 50, "hidden": 33, "views": True},
+        {"preset": "paper", "maps": 250, "depth": 3},
+        {"preset": "tutorial", "maps": 17},
+    ],
+)
+def test_scores_are_bit_identical_whatever_the_batch(settings, examples):
+    texts = ODD_TEXTS + examples[0][:30]
+    network = make_network(texts=texts, **settings)
+    path = export(network)
+    together = path.scores(network.tokenizer(texts * 4))
+    for size in (1, 2, 5):
+        batches = [network.tokenizer(texts[start : start + size]) for start in range(0, len(texts), size)]
+        np.testing.assert_array_equal(np.tile(np.concatenate(list(map(path.scores, batches))), (4, 1)), together)
+
+
+@pytest.mark.parametrize("depth", [1, 3, 15])
+@pytest.mark.parametrize("pooling", ["centred", "trailing"])
+@pytest.mark.parametrize("padding", ["same", "narrow", "wide"])
+def test_long_documents_score_the_same_in_windows(padding, pooling, depth):
+    """Known words stand only at a seam or at the end, so that the maxima are found there."""
+    network = make_network(padding=padding, pooling=pooling, depth=depth, region_sizes=(2, 5), mean_shortcut=True)
+    window, documents = paths._WINDOW, []
+    for length in (window, window + 1, window + 3, window + 300, 2 * window - 1, 2 * window, 2 * window + 1):
+        (words,) = make_documents([40], length)
+        documents.append(([UNSEEN] * (window - 20) + words + [UNSEEN] * (window - 25) + words)[:length])
+    assert_exports(network, spell(network, [["a"], *documents, []]))
+
+
+@pytest.mark.parametrize("depth", [1, 5, 11])
+@pytest.mark.parametrize("padding", ["same", "narrow", "wide"])
+def test_windows_overlap_by_all_that_the_widest_region_sees(padding, depth, monkeypatch):
+    monkeypatch.setattr(paths, "_WINDOW", 32)
+    settings = {"region_input": "sequence", "region_sizes": (25,), "views": True, "mean_shortcut": True}
+    network = make_network(padding=padding, depth=depth, **settings)
+    assert_exports(network, spell(network, make_documents([33, 64, 65, 100, 255, 450])))
+
+
+@pytest.mark.parametrize("settings", [{}, {"region_input": "vectors", "vector_dim": 4}, {"views": True}])
+def test_int8_tables_stay_close(settings):
+    network = make_network(depth=3, **settings)
+    tokens, path = network.tokenizer(spell(network, make_documents(LENGTHS))), export(network)
+    small = replace(path, tables={name: table.quantised() for name, table in path.tables.items()})
+    assert {table.rows.dtype for table in small.tables.values()} == {np.dtype(np.int8)}
+    np.testing.assert_allclose(small.scores(tokens), path.scores(tokens), atol=0.03)
