@@ -26,7 +26,8 @@ def calibration_error(confidence: np.ndarray, correct: np.ndarray) -> float:
 
 def coverage(confidence: np.ndarray, correct: np.ndarray) -> list[dict[str, float]]:
     """For falling shares of the rows: the least probability that keeps about that share, and the accuracy on it."""
-    ranked, levels = np.sort(confidence), {}
+    ranked = np.sort(confidence)
+    levels: dict[int, dict[str, float]] = {}
     for level in _LEVELS:
         least = 0.0 if level == 1 else _typeable(float(ranked[-math.ceil(level * len(ranked))]))
         kept = correct[confidence >= least]

@@ -73,7 +73,7 @@ class Evaluation:
         scores |= {"f1": _share(2 * hits, given + support), "support": support}
         return {
             "rows": len(self.best),
-            "accuracy": 1 - len(np.union1d(self._missed.rows, self._wrong.rows)) / len(self.best),
+            "accuracy": 1 - len(np.union1d(self._missed.rows, self.wrong.rows)) / len(self.best),
             **self._f1(),
             "calibration_error": calibration_error(confidence, correct),
             "unknown_labels": self.classes[self.known :],
@@ -93,7 +93,7 @@ class Evaluation:
 
         A missed or wrong label that has no such partner meets NO_LABEL.
         """
-        missed, wrong = self._missed, self._wrong
+        missed, wrong = self._missed, self.wrong
         missed, wrong = _with_blanks(missed, wrong.rows), _with_blanks(wrong, missed.rows)
         first, last = wrong.rows.searchsorted(missed.rows), wrong.rows.searchsorted(missed.rows, "right")
         counts = last - first
@@ -114,7 +114,7 @@ class Evaluation:
         return self.answers[self.answers.among(self.truth)]
 
     @cached_property
-    def _wrong(self) -> Marks:
+    def wrong(self) -> Marks:
         return self.answers[~self.answers.among(self.truth)]
 
     @cached_property
