@@ -1,0 +1,92 @@
+"""The bodies of requests and responses: their shapes, which OpenAPI publishes, and how they are read and written."""
+
+import json
+from typing import Any, TypeVar
+
+import orjson
+from fastapi import HTTPException, Request, Response
+from pydantic import BaseModel, Field, ValidationError
+from starlette.requests import ClientDisconnect
+
+MOST_BYTES = 10_000_000
+MOST_ANSWERS = 100_000  # texts times `top`
+Label = str | int | float | bool
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+class PredictRequest(BaseModel, strict=True, extra="forbid"):
+    texts: list[str] = Field(fail_fast=True)
+    top: int | None = Field(None, ge=1, description="Also list this many of the likeliest labels.")
+    min_probability: float | None = Field(
+        None, ge=0, le=1, description="Below this the label is null. It replaces a multi-label model's threshold."
+    )
+
+
+class ExplainRequest(BaseModel, strict=True, extra="forbid"):
+    text: str
+    label: Label | None = Field(None, description="Explain this label, and not the likeliest.")
+
+
+class Choice(BaseModel):
+    label: Label | None
+    probability: float
+
+
+class Prediction(Choice):
+    top: list[Choice] = []
+
+
+class MultilabelPrediction(BaseModel):
+    labels: list[Label]
+    probabilities: list[float]
+    top: list[Choice] = []
+
+
+class Predictions(BaseModel):
+    predictions: list[Prediction] | list[MultilabelPrediction]
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+async def read_body(request: Request) -> bytearray:
+    body = bytearray()
+    try:
+        async for piece in request.stream():
+            body += piece
+            if len(body) > MOST_BYTES:
+                raise HTTPException(413, f"The body is over the limit of {MOST_BYTES:,} bytes. Send it in parts.")
+    except ClientDisconnect:
+        raise HTTPException(400, "The body ended early.") from None
+    return body
+
+
+def parse(body: bytearray, shape: type[Shape]) -> Shape:
+    try:
+        value = _decode(body)
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"The body is not valid JSON in UTF-8: {error}.") from None
+    try:
+        return shape.model_validate(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        field, *within = first["loc"] or ["The body"]
+        place = f"{field!s:.60}" + "".join(f"[{index}]" for index in within if isinstance(index, int))
+        cause = first["msg"] if isinstance(value, dict) else "Input should be a JSON object"
+        raise HTTPException(422, f"{place}: {cause}. The fields are: {', '.join(shape.model_fields)}.") from None
+
+
+def respond(value: Any, status: int = 200) -> Response:
+    try:
+        content = orjson.dumps(value)
+    except TypeError:  # half of a surrogate pair, or a label past 64 bits
+        content = json.dumps(value).encode()
+    return Response(content, status, media_type="application/json")
+
+
+def _decode(body: bytearray) -> Any:
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError:  # it refuses half of a surrogate pair, as left by a client that cut a string
+        return json.loads(body)
