@@ -164,7 +164,7 @@ def _texts(source: "Source") -> Iterator[list[str]]:
 
 def _save(model: "Model", output: Path) -> None:
     model.to_archive().save(output)
-    score = model.record.get("validation", {}).get("model")
-    if score is not None:
-        log.info("Validation %s: %.1f%%.", "micro-F1" if model.mix.threshold else "accuracy", 100 * score)
+    if figures := model.record.get("validation"):
+        scores = [f"{name} {figures[name]:.1%}" for name in ("teacher", "model") if name in figures]
+        log.info("Validation %s: %s.", "micro-F1" if model.mix.threshold else "accuracy", ", ".join(scores))
     log.info("Saved %s (%.1f MB).", output, output.stat().st_size / 1e6)

@@ -88,7 +88,7 @@ class _Graph:
             helper.make_tensor_value_info(name, TensorProto.INT64, [None])
             if name.startswith(("pool", "owners"))
             else helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None])
-            for name in sorted(self.inputs)
+            for name in sorted(self.inputs & {name for node in self.nodes for name in node.input})
         ]
         outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None]) for name in self.outputs]
         graph = helper.make_graph(self.nodes, "dpcnn", inputs, outputs, list(self.constants.values()))
@@ -124,11 +124,11 @@ class _Graph:
         thirds = (self.node("Slice", rows, [i], [end], [0], [2]) for i, end in enumerate([-1, 2**62, 2**62]))
         return self.node("Max", *(self.node("Gather", x, third) for third in thirds))
 
-    def document_max(self, x: str, owners: str, shares: str) -> str:
-        return self.node("Slice", self._reduce("document_max", "max", x, owners), [0], [-1])
+    def document_max(self, x: str, bounds: str, owners: str) -> str:
+        return self._reduce("document_max", "max", x, owners)
 
-    def document_mean(self, x: str, owners: str, shares: str) -> str:
-        return self.node("Slice", self.node("Mul", self._reduce("document_mean", "add", x, owners), shares), [0], [-1])
+    def document_mean(self, x: str, bounds: str, owners: str, shares: str) -> str:
+        return self.node("Mul", self._reduce("document_mean", "add", x, owners), shares)
 
     def squash(self, z: str) -> str:
         squares = self.node("ReduceSumSquare", z, [1])
@@ -143,4 +143,4 @@ class _Graph:
         self.nodes.append(helper.make_node("Identity", [reduced], [f"next_{name}"]))
         self.inputs.add(name)
         self.outputs.append(f"next_{name}")
-        return reduced
+        return self.node("Slice", reduced, [0], [-1])

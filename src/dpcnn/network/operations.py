@@ -3,6 +3,8 @@
 `export.py` spells each of them in ONNX.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -41,14 +43,28 @@ def pool(x: Tensor, rows: Tensor) -> Tensor:
     return _as_rows(functional.max_pool2d(_as_image(x.index_select(0, rows)), (1, 3), (1, 2)))
 
 
-def document_max(x: Tensor, owners: Tensor, shares: Tensor) -> Tensor:
+def document_max(x: Tensor, bounds: Tensor, owners: Tensor) -> Tensor:
     """The maximum over each document's rows: `[documents, maps]`."""
-    places = owners[:, None].expand_as(x)
-    return x.new_zeros(len(shares), x.shape[1]).scatter_reduce(0, places, x, "amax", include_self=False)[:-1]
+    winners = torch.embedding_bag(x.detach().float(), torch.arange(len(x), device=x.device), bounds, mode=2)[3]
+    return x.gather(0, winners[:-1:2])  # whose gradient is far quicker than that of any reduction
 
 
-def document_mean(x: Tensor, owners: Tensor, shares: Tensor) -> Tensor:
-    return (shares.new_zeros(len(shares), x.shape[1]).index_add(0, owners, x.float()) * shares)[:-1]
+class DocumentSum(torch.autograd.Function):
+    """The sum over each document's rows."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, bounds: Tensor, owners: Tensor) -> Tensor:
+        context.owners, context.kind = owners, x.dtype
+        rows = torch.arange(len(x), device=x.device)
+        return functional.embedding_bag(rows, x.detach().float(), bounds, mode="sum")[:-1:2]
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+        return functional.pad(gradient.to(context.kind), (0, 0, 0, 1)).index_select(0, context.owners), None, None
+
+
+def document_mean(x: Tensor, bounds: Tensor, owners: Tensor, shares: Tensor) -> Tensor:
+    return DocumentSum.apply(x, bounds, owners) * shares
 
 
 def squash(z: Tensor) -> Tensor:

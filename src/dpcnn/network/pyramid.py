@@ -32,5 +32,7 @@ class Pyramid(nn.Module):
             x = activate(z, mask) if level or config.first_relu else z * mask
             x = second(activate(first(x), mask))
             z = z + x if level or config.first_shortcut else x
-        top = document_max(z, layout[f"owners{level}"], layout["shares"])
-        return join(top, document_mean(regions, layout["owners0"], layout["shares"])) if config.mean_shortcut else top
+        top = document_max(z, layout[f"bounds{level}"], layout[f"owners{level}"])
+        if not config.mean_shortcut:
+            return top
+        return join(top, document_mean(regions, layout["bounds0"], layout["owners0"], layout["shares"]))

@@ -18,7 +18,8 @@ class Layout(NamedTuple):
     mask{level}    [positions, 1]      0 on gap rows, else 1
     pool{level}    [2 * positions + 1] row r is the maximum of the previous level's rows pool[2r : 2r + 3]
     owners{level}  [positions]         each row's document; gap rows belong to one extra document
-    shares         [documents + 1, 1]  1 / regions
+    bounds{level}  [2 * documents + 1] each document's first row and its gap row in turn, and then the end
+    shares         [documents, 1]      1 / regions
     """
 
     starts: list[np.ndarray]
@@ -36,11 +37,12 @@ def lay_out(config: Config, lengths: np.ndarray, round_up: bool = False) -> Layo
     """`round_up` adds up to 6% of gap rows, so that few shapes occur: PyTorch prepares each new one at some cost."""
     regions, starts = count_regions(config, lengths), []
     arrays: dict[str, np.ndarray] = {}
-    shares = np.zeros((len(lengths) + 1, 1), np.float32)
-    shares[:-1, 0] = 1 / regions
+    shares = (1 / regions).astype(np.float32)[:, None]
     for level in range(max(config.blocks, 1)):
-        regions, first_rows, mask, pool, owners = _level(regions, level > 0, config.pooling == "centred", round_up)
-        arrays |= {f"mask{level}": mask, f"pool{level}": pool, f"owners{level}": owners}
+        regions, first_rows, mask, pool, owners, bounds = _level(
+            regions, level > 0, config.pooling == "centred", round_up
+        )
+        arrays |= {f"mask{level}": mask, f"pool{level}": pool, f"owners{level}": owners, f"bounds{level}": bounds}
         starts.append(first_rows)
     size = max(config.region_sizes)
     shift = {"same": 0, "narrow": (size - 1) // 2, "wide": -(size // 2)}[config.padding]
@@ -68,4 +70,7 @@ def _level(before: np.ndarray, pooled: bool, centred: bool, round_up: bool) -> t
             position = min(max(i - 1, 0), before[document] - 1) if centred else min(i, before[document])
             pool[2 * starts[document] + i] = source + position
         source += before[document] + 1
-    return lengths, starts, mask, pool, owners
+    bounds = np.empty(2 * len(before) + 1, np.int64)
+    for i in range(len(bounds)):
+        bounds[i] = starts[(i + 1) // 2] - i % 2
+    return lengths, starts, mask, pool, owners, bounds

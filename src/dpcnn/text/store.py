@@ -16,8 +16,9 @@ _CHUNK = 1 << 18  # characters tokenised at a time
 
 
 class TokenStore:
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    def __init__(self, tokenizer: Tokenizer, keep_texts: bool = False) -> None:
         self.tokenizer = tokenizer
+        self.texts: list[str] | None = [] if keep_texts else None
         self.checksum = 0  # of all texts so far, as tokens
         self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it has no name, so not even a kill leaves it behind)
         self._lengths = [np.zeros(1, np.int64)]
@@ -32,6 +33,8 @@ class TokenStore:
         """Append texts, and return their document numbers."""
         first = self._count()
         for texts in chunks:
+            if self.texts is not None:
+                self.texts += texts
             for start, end in batch_bounds(np.fromiter(map(len, texts), np.int64) + 1, _CHUNK):
                 self._append(self.tokenizer(texts[start:end]))
         return np.arange(first, self._count())

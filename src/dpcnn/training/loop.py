@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,9 +29,14 @@ def drop_point(config: Config) -> float:
     return epochs * 4 // 5 / epochs if config.schedule == "step" else 0.0
 
 
+def triangle(progress: float) -> float:
+    """Up from 0 to 1, and then down to 0 at the end."""
+    return min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
+
+
 def learning_rate(config: Config, progress: float) -> float:
     if config.schedule == "triangle":
-        return config.learning_rate * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
+        return config.learning_rate * triangle(progress)
     return config.learning_rate * (0.1 if 0 < drop_point(config) <= progress else 1)
 
 
@@ -52,8 +58,23 @@ class Loop:
             self.state = stored
         self.history: list[dict[str, Any]] = self.state["history"]
 
-    def run(self) -> list[dict[str, Any]]:
-        """Train, leave the best weights in the network, and return the history."""
+    def estimate_seconds(self) -> float:
+        """How long `run` would take, from a few steps that leave this loop fit only for throwing away."""
+        times = []
+        for step in range(12):
+            documents = np.random.default_rng(step).choice(self.corpus.train, self.batch_size)
+            began = time.monotonic()
+            float(train_step(self.network, self.optimizer, self.corpus, documents, step, 0.0, self.runtime))
+            times.append(time.monotonic() - began)
+        return float(np.quantile(times, 0.25)) * self.steps
+
+    @property
+    def hurried(self) -> bool:
+        """Whether the deadline, and not the steps, set the progress."""
+        return self.state["step"] < self.steps and self.runtime.seconds_left <= 0
+
+    def run(self, watch: Callable[[float, dict[str, float]], None] | None = None) -> list[dict[str, Any]]:
+        """Train, leave the best weights in the network, and return the history. `watch` sees each validation."""
         config, state, runtime = self.config, self.state, self.runtime
         began, allowed, before = time.monotonic(), max(runtime.seconds_left, 1e-9), state["progress"]
         order, state["loss"] = None, state["loss"].to(runtime.device)
@@ -76,6 +97,8 @@ class Loop:
                     self._check(*mean_over_processes(float(state["loss"])))
                 if state["step"] % (config.validate_every or self.steps_an_epoch) == 0 or state["progress"] >= 1:
                     bar.note(self._review())
+                    if watch:
+                        watch(state["progress"], self.history[-1])
                 bar.reach(min(state["progress"], 1))
                 runtime.checkpoint.offer(self.name, self._snapshot)
         if state["best"] is not None:

@@ -1,10 +1,13 @@
 """Data parallelism: every process holds the whole network, and takes its share of each batch."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import distributed
 
 from dpcnn.training.optimizers import Optimizer
-from dpcnn.training.runtime import world_size
+from dpcnn.training.runtime import rank, world_size
 
 
 def sum_gradients(optimizer: Optimizer) -> None:
@@ -20,6 +23,14 @@ def sum_gradients(optimizer: Optimizer) -> None:
     pending.wait()
     for gradient, total in zip(dense, flat.split([gradient.numel() for gradient in dense]), strict=True):
         gradient.copy_(total.view_as(gradient))
+
+
+def from_first_process(compute: Callable[[], Any]) -> Any:
+    """For a stage that is not split: one process does it, and all get the result."""
+    box = [compute() if rank() == 0 else None]
+    if world_size() > 1:
+        distributed.broadcast_object_list(box, device=torch.device("cpu"))
+    return box[0]
 
 
 def mean_over_processes(*values: float) -> list[float]:

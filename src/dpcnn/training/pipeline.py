@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
 from dpcnn.network import DPCNN
 from dpcnn.network.inputs import gather_inputs, view_inputs
+from dpcnn.network.regions import Input
 from dpcnn.network.views import Views
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.store import TokenStore
@@ -22,6 +23,7 @@ from dpcnn.training.assembly import TrainedLinear, assemble
 from dpcnn.training.corpus import Corpus, Labelled, read_corpus
 from dpcnn.training.linear import LinearTrainer
 from dpcnn.training.loop import Loop
+from dpcnn.training.parallel import from_first_process
 from dpcnn.training.pretraining import pretrain_views
 from dpcnn.training.runtime import Runtime, world_size
 from dpcnn.training.step import LONGEST_TEXT
@@ -40,22 +42,35 @@ class Data:
 
 def train(config: Config, data: Data, runtime: Runtime) -> Model:
     config = _split_like_views(config, data.views)
-    if config.region_input == "none" and not (data.views or data.unlabeled or config.pretrained):
-        raise DPCNNError("region_input=none leaves the network no input. Add --views, --unlabeled or --pretrained.")
     with runtime.active(config.seed):
-        store = TokenStore(make_tokenizer(config))
-        corpus = read_corpus(config, store, data.train, data.valid, data.unlabeled or (), data.sample_weight)
-        _announce_cuts(config, corpus)
-        inputs = gather_inputs(size(config, corpus), corpus.tokens, corpus.train)
-        runtime.checkpoint.begin(_identity(config, corpus, data.views, inputs))
-        views = list(data.views)
-        if data.unlabeled is not None:
+        store, corpus, inputs = prepare(config, data, runtime)
+        views, record = list(data.views), {}
+        if config.teacher:
+            from dpcnn.training.distillation import distil
+
+            corpus, score = distil(config, corpus, store, runtime.part(0.6))
+            record = {} if score is None else {"validation": {"teacher": score}}
+            inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train)  # it has new words
+        elif data.unlabeled is not None:
             views.append(_pretrain(config, corpus, runtime.part(0.4)))
         linear = train_linear(config, corpus, runtime.part(0.4)) if config.linear else None
         torch.manual_seed(config.seed)
         network = DPCNN(size(config, corpus), inputs | view_inputs(views), len(corpus.labels.classes))
         history = Loop(network, corpus, runtime.part(0.85)).run()
-        return assemble(network, linear, corpus, {"history": history})
+        return assemble(network, linear, corpus, record | {"history": history})
+
+
+def prepare(config: Config, data: Data, runtime: Runtime) -> tuple[TokenStore, Corpus, dict[str, Input]]:
+    """Read and check all that a run was given, and open its checkpoint."""
+    vectors = config.pretrained or config.teacher
+    if config.region_input == "none" and not (data.views or data.unlabeled or vectors):
+        raise DPCNNError("region_input=none leaves the network no input. Add --views, --unlabeled or --pretrained.")
+    store = TokenStore(make_tokenizer(config), keep_texts=bool(config.teacher))
+    corpus = read_corpus(config, store, data.train, data.valid, data.unlabeled or (), data.sample_weight)
+    _announce_cuts(config, corpus)
+    inputs = gather_inputs(replace(config, pretrained=vectors), corpus.tokens, corpus.train)
+    runtime.checkpoint.begin(_identity(config, corpus, data.views, inputs))
+    return store, corpus, inputs
 
 
 def pretrain(config: Config, texts: Iterable[list[str]], runtime: Runtime) -> Views:
@@ -71,8 +86,12 @@ def size(config: Config, corpus: Corpus) -> Config:
 def train_linear(config: Config, corpus: Corpus, runtime: Runtime) -> TrainedLinear:
     log.info("Fitting the linear path.")
     trainer = LinearTrainer(corpus, config.seed, runtime)
-    fits = runtime.checkpoint.stage("linear", lambda: {k: torch.from_numpy(a) for k, a in trainer.fit_all().items()})
+    fits = _stage(runtime, "linear", lambda: {k: torch.from_numpy(a) for k, a in trainer.fit_all().items()})
     return TrainedLinear(trainer, {name: tensor.numpy() for name, tensor in fits.items()})
+
+
+def _stage(runtime: Runtime, name: str, compute: Callable[[], Any]) -> Any:
+    return from_first_process(lambda: runtime.checkpoint.stage(name, compute))
 
 
 def _pretrain(config: Config, corpus: Corpus, runtime: Runtime) -> Views:
@@ -80,7 +99,7 @@ def _pretrain(config: Config, corpus: Corpus, runtime: Runtime) -> Views:
         views = pretrain_views(config, corpus.tokens, np.append(corpus.train, corpus.unlabeled), runtime)
         return torch.frombuffer(views.archive.content, dtype=torch.uint8)
 
-    content = bytearray(runtime.checkpoint.stage("views", compute).numpy())
+    content = bytearray(_stage(runtime, "views", compute).numpy())
     return Views(Archive.parse(content, "views", "The checkpoint"))
 
 
@@ -108,7 +127,7 @@ def _announce_cuts(config: Config, corpus: Corpus) -> None:
         log.info("%s training text(s) have more than %s tokens, %s.", f"{longer:,}", f"{limit:,}", fate)
 
 
-def _identity(config: Config, corpus: Corpus, views: Sequence[Views], inputs: dict[str, Any]) -> dict[str, Any]:
+def _identity(config: Config, corpus: Corpus, views: Sequence[Views], inputs: dict[str, Input]) -> dict[str, Any]:
     given = [zlib.crc32(source.rows.tobytes()) for source in inputs.values() if source.rows is not None]
     return {"data": corpus.checksum, "views": [zlib.crc32(file.archive.content) for file in views], "word vectors": given,
             "numbers of processes": world_size()} | asdict(config)  # fmt: skip

@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from dpcnn.network import DPCNN
 from dpcnn.network.batch import Batch, to_device
+from dpcnn.network.operations import DocumentSum
 from dpcnn.text.store import BLANK
 from dpcnn.text.tokenizer import Tokens, batch_bounds
 from dpcnn.training.corpus import Corpus
@@ -95,10 +96,10 @@ def _add_gradient(
 
     loss, gradient = descend(regions)
     if config.adversarial:  # Miyato et al. 2017: learn also from each text moved the way that raises its loss fastest
-        owners, clean = layout["owners0"], regions.detach()
-        squares = torch.stack([clean.square().sum(1), gradient.square().sum(1)], 1)
-        size, steepness = squares.new_zeros(len(weights) + 1, 2).index_add_(0, owners, squares).T
-        reach = config.adversarial * (size / (steepness + 1e-30)).clamp(max=1e30).sqrt()
-        gradient += descend(torch.addcmul(clean, gradient, reach[owners, None]))[1]
+        clean, documents = regions.detach(), (layout["bounds0"], layout["owners0"])
+        squares = torch.stack([torch.linalg.vector_norm(x, dim=1) for x in (clean, gradient)], 1).square()
+        size, steepness = DocumentSum.apply(squares, *documents).T
+        reach = functional.pad(config.adversarial * (size / (steepness + 1e-30)).clamp(max=1e30).sqrt(), (0, 1))
+        gradient += descend(torch.addcmul(clean, gradient, reach[layout["owners0"], None]))[1]
     regions.backward(gradient)
     return loss

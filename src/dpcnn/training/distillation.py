@@ -1,0 +1,72 @@
+"""A larger corpus for the student: the training texts, any unlabelled ones and near copies, with a teacher's answers."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from dpcnn.config import Config
+from dpcnn.inference.model import Mix
+from dpcnn.text.store import TokenStore
+from dpcnn.training.calibration import Truth
+from dpcnn.training.corpus import Corpus
+from dpcnn.training.parallel import from_first_process
+from dpcnn.training.perturbation import Perturber, nearest_words
+from dpcnn.training.progress import show_progress
+from dpcnn.training.runtime import Runtime
+from dpcnn.training.teacher import Teacher
+
+_COPIED_TOKENS, _MOST_COPIES = 2_000_000, 25  # the copies hold this many tokens, or this many times the originals'
+_CHUNK = 2_000
+
+log = logging.getLogger("dpcnn")
+
+
+def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) -> tuple[Corpus, float | None]:
+    """The student's corpus, and the teacher's validation score. `store` must have kept its texts."""
+    assert store.texts is not None and config.teacher
+    teacher = Teacher(config.teacher, corpus.labels.classes)
+    texts, labelled = store.texts, len(corpus.weights)
+    sources = [texts[row] for row in np.append(corpus.train, corpus.unlabeled)]  # never the validation rows
+    known = {corpus.tokens.spell(word) for word in range(1, min(len(corpus.tokens.keys), 100_000))}
+    perturber = Perturber(sources, store.tokenizer, nearest_words(*teacher.words(), known))
+    mean_length = corpus.tokens.lengths[corpus.train].clip(max=400).mean() + 1
+    extra = sources[len(corpus.train) :] + perturber.copies(
+        min(int(_COPIED_TOKENS / mean_length), _MOST_COPIES * len(sources)), config.seed
+    )
+    taught = from_first_process(lambda: _teach(teacher, texts, extra, config, corpus, runtime))
+    answers = np.concatenate([chunk.numpy() for chunk in taught["answers"]])
+    store.add([extra[len(corpus.unlabeled) : len(answers)]])
+    soft = np.concatenate([corpus.labels.matrix(), answers], dtype=np.float16)
+    weights = np.append(corpus.weights, np.ones(len(answers), np.float32))
+    train = np.append(corpus.train, np.arange(labelled, len(soft)))
+    log.info("The teacher labelled %s more texts.", f"{len(answers):,}")
+    return replace(corpus, tokens=store.tokens(), train=train, weights=weights, soft=soft), taught["score"]
+
+
+def _teach(
+    teacher: Teacher, texts: list[str], extra: list[str], config: Config, corpus: Corpus, runtime: Runtime
+) -> dict[str, Any]:
+    checkpoint, multilabel = runtime.checkpoint, corpus.labels.multilabel
+    state = checkpoint.load("answers") or {"answers": [], "score": None, "complete": False}
+    if state["complete"]:
+        return state
+    teacher.to(runtime.device)
+    if teacher.head is not None:
+        teacher.fine_tune(texts, corpus, config, runtime.part(0.5))
+    if len(valid := corpus.valid):
+        probabilities = teacher.answer([texts[row] for row in valid], multilabel, config, runtime)
+        truth = Truth(corpus.labels.matrix(valid), corpus.weights[valid], multilabel)
+        state["score"] = truth.score(Mix(threshold=0.5 if multilabel else None), probabilities - 0.5)
+    with show_progress("Labelling") as bar:
+        for start in range(len(state["answers"]) * _CHUNK, len(extra), _CHUNK):
+            chunk = teacher.answer(extra[start : start + _CHUNK], multilabel, config, runtime)
+            state["answers"].append(torch.from_numpy(chunk).half())
+            bar.reach(min((start + _CHUNK) / len(extra), 1))
+            checkpoint.offer("answers", lambda: state)
+            if runtime.seconds_left < 0:
+                break
+    checkpoint.save("answers", state | {"complete": True})
+    return state

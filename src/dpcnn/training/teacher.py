@@ -1,0 +1,157 @@
+"""A transformer that answers for the user's labels: fine-tuned here, or taken as the user fine-tuned it."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor, nn
+
+from dpcnn.config import Config
+from dpcnn.data.labels import encode_labels
+from dpcnn.errors import DPCNNError
+from dpcnn.network.batch import to_device
+from dpcnn.network.pretrained import fetch
+from dpcnn.text.tokenizer import batch_bounds
+from dpcnn.training.corpus import Corpus
+from dpcnn.training.loop import triangle
+from dpcnn.training.progress import show_progress
+from dpcnn.training.runtime import Runtime
+from dpcnn.training.step import row_losses
+
+_LONGEST = 256  # word pieces that the teacher reads
+_BATCH, _STEPS = 32, 1_200
+_PIECES = 4_096  # in one batch of answers
+
+
+class Teacher(nn.Module):
+    """A fine-tuned classifier as it is, or an encoder under a new linear head on its mean token vector."""
+
+    def __init__(self, name: str, classes: list[Any]) -> None:
+        super().__init__()
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        folder, safely = fetch(name), {"trust_remote_code": False, "local_files_only": True}
+        try:
+            config = transformers.AutoConfig.from_pretrained(folder, **safely)
+            tuned = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
+            if not tuned and (
+                config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING
+            ):
+                raise ValueError(f"it is a {config.model_type} model")
+            kind = transformers.AutoModelForSequenceClassification if tuned else transformers.AutoModel
+            self.model = kind.from_pretrained(folder, use_safetensors=True, dtype=torch.float32, **safely)
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
+        except (OSError, ValueError, KeyError) as error:
+            raise DPCNNError(
+                f"The teacher {name} is not a text encoder with safetensors weights and no code of its own "
+                f"({str(error).splitlines()[0][:120]}). Try sentence-transformers/all-MiniLM-L6-v2."
+            ) from error
+        self.columns = _match_labels(name, config.id2label, classes) if tuned else None
+        self.head = None if tuned else nn.Linear(config.hidden_size, len(classes))
+        self.longest = min(_LONGEST, getattr(config, "max_position_embeddings", _LONGEST + 2) - 2)
+
+    def words(self) -> tuple[list[str], np.ndarray]:
+        """The whole words of its vocabulary, with their vectors."""
+        numbers = range(min(len(self.tokenizer), len(table := self.model.get_input_embeddings().weight)))
+        twice = [text.split() for text in self.tokenizer.batch_decode([[n, n] for n in numbers])]
+        whole = {n: pair[0] for n, pair in enumerate(twice) if len(pair) == 2 and pair[0].isalpha()}
+        return list(whole.values()), table.detach().cpu().numpy()[list(whole)]
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        whole = [text[: 20 * _LONGEST].encode(errors="replace").decode() for text in texts]  # no lone surrogates
+        return self.tokenizer(whole, truncation=True, max_length=self.longest)["input_ids"] if texts else []
+
+    def forward(self, pieces: list[list[int]]) -> Tensor:
+        width, pad = -(-max(map(len, pieces)) // 4) * 4, self.tokenizer.pad_token_id or 0  # few distinct shapes
+        width = min(width, self.longest)
+        ids = torch.tensor([row + [pad] * (width - len(row)) for row in pieces], device=self.model.device)
+        mask = torch.arange(width, device=ids.device) < ids.new_tensor([len(row) for row in pieces])[:, None]
+        output = self.model(input_ids=ids, attention_mask=mask.long())
+        if self.head is None:
+            return output.logits[:, self.columns].float()
+        return self.head((output.last_hidden_state * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)).float()
+
+    @torch.no_grad()
+    def answer(self, texts: list[str], multilabel: bool, config: Config, runtime: Runtime) -> np.ndarray:
+        """Probabilities `[texts, classes]`."""
+        self.eval()
+        pieces = self.encode(texts)
+        lengths = np.array([len(row) for row in pieces])
+        order = np.argsort(lengths, kind="stable")
+        with runtime.autocast(config):
+            scores = torch.cat(
+                [self([pieces[i] for i in order[a:b]]) for a, b in batch_bounds(lengths[order], _PIECES)]
+            )
+        return (scores.sigmoid() if multilabel else scores.softmax(1)).cpu().numpy()[np.argsort(order)]
+
+    def fine_tune(self, texts: list[str], corpus: Corpus, config: Config, runtime: Runtime) -> None:
+        """Learn the training rows, of which `texts` holds the strings by document number."""
+        assert self.head is not None
+        rows, pieces = corpus.train, self.encode([texts[row] for row in corpus.train])
+        epochs = min(max(round(_STEPS * _BATCH / len(rows)), 2), 10)
+        batches = _batches(np.array([len(row) for row in pieces]), epochs, config.seed)
+        self.model.get_input_embeddings().requires_grad_(False)  # half of a small model, and the student's input
+        peak = 1e-4 * (384 / self.head.in_features) ** 2
+        groups = [{"params": [w for w in self.model.parameters() if w.requires_grad], "peak": peak}]
+        optimizer = torch.optim.AdamW([*groups, {"params": list(self.head.parameters()), "peak": 3e-3}], fused=True)
+        state = runtime.checkpoint.load("teacher") or {"step": 0, "progress": 0.0}
+        if state["step"]:
+            self.load_state_dict(state.pop("weights"))
+            optimizer.load_state_dict(state.pop("optimizer"))
+        began, allowed, before = time.monotonic(), max(runtime.seconds_left, 1e-9), state["progress"]
+
+        def snapshot() -> dict[str, Any]:
+            return state | {"weights": self.state_dict(), "optimizer": optimizer.state_dict()}
+
+        self.train()
+        with show_progress("Teacher") as bar:
+            while state["progress"] < 1:
+                batch = batches[state["step"]]
+                torch.manual_seed(config.seed + state["step"])
+                for group in optimizer.param_groups:
+                    group["lr"] = group["peak"] * triangle(max(state["progress"], (state["step"] + 0.5) / len(batches)))
+                with runtime.autocast(config):
+                    scores = self([pieces[i] for i in batch])
+                targets, weights = (
+                    to_device(a, runtime.device) for a in (corpus.targets(rows[batch]), corpus.weights[rows[batch]])
+                )
+                loss = row_losses(scores, targets, corpus.labels.multilabel) @ weights / _BATCH
+                loss.backward()
+                nn.utils.clip_grad_norm_(self.parameters(), 1.0)
+                optimizer.step()
+                optimizer.zero_grad()
+                state["step"] += 1
+                used = (time.monotonic() - began) / allowed
+                state["progress"] = max(state["step"] / len(batches), before + (1 - before) * used)
+                bar.reach(min(state["progress"], 1))
+                if state["step"] % math.ceil(len(batches) / epochs) == 0:
+                    bar.note(f"epoch {state['step'] * epochs / len(batches):.0f}/{epochs}")
+                runtime.checkpoint.offer("teacher", snapshot)
+        runtime.checkpoint.save("teacher", snapshot())
+
+
+def _batches(lengths: np.ndarray, epochs: int, seed: int) -> list[np.ndarray]:
+    """Shuffled batches of texts of roughly one length, which need little padding."""
+    random, batches = np.random.default_rng(seed), []
+    for _ in range(epochs):
+        order = np.argsort(lengths * random.uniform(0.8, 1.2, len(lengths)))
+        batches += [order[start : start + _BATCH] for start in random.permutation(range(0, len(order), _BATCH))]
+    return batches
+
+
+def _match_labels(name: str, theirs: dict[int, str], classes: list[Any]) -> list[int]:
+    """The teacher's output for each class. Case does not matter, and LABEL_3 is the label 3."""
+    spelt = [str(theirs[n]).removeprefix("LABEL_").casefold() for n in range(len(theirs))]
+    try:
+        codes = encode_labels([str(label).casefold() for label in classes]).matched(spelt).codes.tolist()
+    except DPCNNError:
+        codes = []
+    if sorted(codes) != list(range(len(spelt))):
+        raise DPCNNError(
+            f"The teacher {name} was fine-tuned for the labels {list(theirs.values())[:10]}, but the data has "
+            f"{classes[:10]}. Rename the data's labels to match, or name a plain encoder to fine-tune."
+        )
+    return codes

@@ -1,0 +1,120 @@
+"""A search over the few settings that matter, with Optuna. The text is tokenised, and the linear path fitted, once."""
+
+import logging
+import math
+import time
+from dataclasses import replace
+from typing import Any
+
+import optuna
+import torch
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState
+
+from dpcnn.config import Config, configure
+from dpcnn.errors import DPCNNError
+from dpcnn.inference.archive import Archive
+from dpcnn.inference.model import Model
+from dpcnn.network import DPCNN
+from dpcnn.training import pipeline
+from dpcnn.training.assembly import assemble
+from dpcnn.training.checkpoint import Checkpoint
+from dpcnn.training.loop import Loop
+from dpcnn.training.runtime import Runtime
+
+_CLEAR_WIN = 0.995  # a trial must beat the defaults' validation loss by more than luck would
+
+log = logging.getLogger("dpcnn")
+
+
+def tune(
+    fixed: dict[str, Any], data: pipeline.Data, runtime: Runtime, kept: Checkpoint
+) -> tuple[Model, dict[str, Any]]:
+    """The best model, and its settings. Those in `fixed` are not searched. `kept` holds the finished trials."""
+    config = configure(fixed)
+    if config.teacher:
+        raise DPCNNError("tune does not take a teacher. Tune with --pretrained, then train with --teacher.")
+    with runtime.active(config.seed):
+        _, corpus, inputs = pipeline.prepare(config, data, replace(runtime, checkpoint=kept))
+        if not len(corpus.valid):
+            raise DPCNNError(
+                "There are too few rows to hold any out, and tuning needs some. Add rows, or give --valid."
+            )
+        config = pipeline.size(config, corpus)
+        space = {name: values for name, values in _space(config).items() if name not in fixed}
+        state = kept.load("trials") or {"trials": [], "best": None}
+
+        def start(settings: dict[str, Any], runtime: Runtime) -> Loop:
+            torch.manual_seed(config.seed)
+            return Loop(DPCNN(replace(config, **settings), inputs, len(corpus.labels.classes)), corpus, runtime)
+
+        pace = start({}, runtime).estimate_seconds()
+        if not state["trials"] and pace > runtime.seconds_left:
+            kept.clear()
+            raise DPCNNError(
+                f"The time budget is too small: one trial takes about {pace:.0f} s. Give it several times that."
+            )
+        linear = pipeline.train_linear(config, corpus, replace(runtime, checkpoint=kept)) if config.linear else None
+        study, finishing = _study(config, space, state["trials"]), 1.0
+        while not state["best"] or runtime.seconds_left > finishing + pace / 2:
+            trial = study.ask(space)
+            loop = start(trial.params, replace(runtime, deadline=runtime.deadline - finishing))
+            record: dict[str, Any] = {"params": trial.params, "value": None, "intermediate_values": {}}
+            try:
+                history = loop.run(lambda progress, entry, t=trial, r=record: _report(t, r, progress, entry))
+            except (optuna.TrialPruned, DPCNNError):  # the latter when the loss diverges
+                if not trial.number:
+                    raise
+                study.tell(trial, state=TrialState.PRUNED)
+                log.info("Trial %s: stopped early.", trial.number + 1)
+            else:
+                if trial.number and loop.hurried:  # its settings alone would not give this model again
+                    break
+                began = time.monotonic()
+                model = assemble(loop.network, linear, corpus, {"history": history})
+                finishing, record["value"] = time.monotonic() - began + 1, model.record["validation"]["loss"]
+                study.tell(trial, record["value"])
+                log.info("Trial %s: validation loss %.4f.", trial.number + 1, record["value"])
+                if not state["best"] or record["value"] < state["best"]["bar"]:
+                    content = torch.frombuffer(model.to_archive().content, dtype=torch.uint8)
+                    bar = record["value"] * (1 if trial.number else _CLEAR_WIN)
+                    state["best"] = {"bar": bar, "params": trial.params, "model": content}
+            state["trials"].append(record)
+            kept.save("trials", state)
+    archive = Archive.parse(bytearray(state["best"]["model"].numpy()), "model", "The study's best model")
+    return Model.from_archive(archive, "The study's best model"), fixed | state["best"]["params"]
+
+
+def _space(config: Config) -> dict[str, BaseDistribution]:
+    assert config.epochs and config.maps
+    return {
+        "learning_rate": FloatDistribution(config.learning_rate / 3, config.learning_rate * 3, log=True),
+        "epochs": IntDistribution(math.ceil(config.epochs * 0.7), config.epochs * 2),
+        "maps": CategoricalDistribution([config.maps, config.maps * 3 // 2]),
+        "word_dropout": FloatDistribution(0, 0.6, step=0.05),
+        "dropout": FloatDistribution(0, 0.6, step=0.1),
+        "adversarial": FloatDistribution(0, 0.15, step=0.01),
+    }
+
+
+def _study(config: Config, space: dict[str, BaseDistribution], finished: list[dict[str, Any]]) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=4, seed=(config.seed + len(finished)) % 2**32)
+    study = optuna.create_study(
+        sampler=sampler, pruner=optuna.pruners.MedianPruner(n_startup_trials=2, n_warmup_steps=5)
+    )
+    for record in finished:
+        outcome = TrialState.PRUNED if record["value"] is None else TrialState.COMPLETE
+        study.add_trial(optuna.create_trial(state=outcome, distributions=space, **record))
+    if not finished:
+        study.enqueue_trial({name: getattr(config, name) for name in space})
+    return study
+
+
+def _report(trial: optuna.Trial, record: dict[str, Any], progress: float, entry: dict[str, float]) -> None:
+    """Trials differ in length, so they are compared at each tenth of their own run."""
+    if (tenth := int(progress * 10)) not in record["intermediate_values"] and progress < 0.9:
+        record["intermediate_values"][tenth] = entry["valid_error"]
+        trial.report(entry["valid_error"], tenth)
+        if trial.should_prune():
+            raise optuna.TrialPruned
