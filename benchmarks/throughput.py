@@ -1,6 +1,5 @@
-"""Training speed beside the same networks in padded PyTorch: python benchmarks/throughput.py CORPORA [--threads N]"""
+"""Training speed beside the same networks in padded PyTorch. It is the `training` part of speed.py."""
 
-import argparse
 import resource
 import time
 
@@ -92,11 +91,7 @@ def peak(kind, threads):
     return 2 * 768 * 768 * 8192 / best
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder")
-    parser.add_argument("--threads", type=int)
-    folder, threads = vars(parser.parse_args()).values()
+def report(folder, threads):
     peaks = {"float32": peak(torch.float32, threads)}
     peaks["auto"] = max(peak(torch.bfloat16, threads), peaks["float32"])
     rows = []
@@ -114,7 +109,3 @@ def main():
         rows.append([f"`{preset}`, {name}", f"{theirs:,.0f}", *cells])
     print("Peak GFLOP/s:", {precision: round(value / 1e9) for precision, value in peaks.items()}, "\n")
     corpora.print_table(["documents a second", "padded", "packed, float32", "packed, default precision"], rows)
-
-
-if __name__ == "__main__":
-    main()

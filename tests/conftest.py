@@ -1,8 +1,14 @@
+import io
+import json
+import logging
 import random
+import sys
+from types import SimpleNamespace
 
 import pytest
 
 from dpcnn import DPCNNClassifier
+from dpcnn.cli.main import main
 
 TOPICS = {
     "billing": "invoice refund charged payment card price 发票 退款 扣费",
@@ -59,3 +65,38 @@ def multilabel_path(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "multilabel.dpcnn"
     fit(*make_multilabel_examples(450)).save(path)
     return path
+
+
+def write_jsonl(path, texts, labels):
+    rows = (json.dumps({"text": text, "label": label}) + "\n" for text, label in zip(texts, labels, strict=True))
+    path.write_text("".join(rows))
+    return path
+
+
+def flags(**settings):
+    return [f"--set={name}={value}" for name, value in (TINY | settings).items()] + ["--threads=1"]
+
+
+@pytest.fixture(scope="session")
+def data_path(tmp_path_factory, examples):
+    return write_jsonl(tmp_path_factory.mktemp("data") / "topics.jsonl", *examples)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run `dpcnn` in this process. `err` ends with the message of a failure."""
+
+    def run(*arguments, stdin=b""):
+        log = logging.getLogger("dpcnn")
+        monkeypatch.setattr(sys, "argv", ["dpcnn", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
+        try:
+            with pytest.raises(SystemExit) as ended:
+                main()
+        finally:
+            log.handlers, log.propagate = [], True
+            log.setLevel(logging.NOTSET)
+        (out, err), code = capsys.readouterr(), ended.value.code
+        return SimpleNamespace(out=out, err=err + (code if isinstance(code, str) else ""), failed=bool(code))
+
+    return run

@@ -63,16 +63,17 @@ class Config:
     initialisation: Literal["small", "gaussian", "xavier"] = _setting("small", "how the weights start")
 
     # Training
-    optimizer: Literal["rowwise", "sgd", "adam"] = _setting("rowwise", "`rowwise` is AdamW with one rate a table row")
-    learning_rate: float = _setting(2e-3, "the highest rate", 1e-12)
+    optimizer: Literal["rowwise", "sgd", "adam"] = _setting("rowwise", "`rowwise` is AdamW, with Adagrad on table rows")
+    learning_rate: float = _setting(3e-3, "the highest rate", 1e-12)
+    table_rate: float | None = _setting(None, "with `rowwise`, the tables' rate as a multiple of that")
     momentum: float = _setting(0.9, "of SGD", high=0.999)
     weight_decay: float = _setting(0.05, "on weights, never on biases")
     schedule: Literal["triangle", "step", "constant"] = _setting("triangle", "`step` drops tenfold after 4/5")
     epochs: int | None = _setting(None, "passes over the training rows", 1)
     batch_size: int | None = _setting(None, "texts in a step", 1)
-    word_dropout: float = _setting(0.2, "share of tokens hidden in each step", high=0.99)
+    word_dropout: float | None = _setting(None, "share of tokens hidden in each step", high=0.99)
     label_smoothing: float = _setting(0.1, "share of each target spread over all classes", high=0.99)
-    adversarial: float = _setting(0.3, "size of the worst-case noise on the region embedding; 0 for none")
+    adversarial: float = _setting(0.07, "size of the worst-case noise on the region embedding; 0 for none")
     class_weight: Literal["auto", "balanced", "none"] | dict[Any, float] = _setting(
         "auto", "`auto` lifts only rare classes; a table maps labels to weights"
     )
@@ -132,10 +133,16 @@ class Config:
 
     def sized(self, rows: int, tokens: int, classes: int) -> "Config":
         """Fill in the settings that follow from the amount of data."""
-        batch_size = self.batch_size or min(max(2 ** round(math.log2(max(rows, 1) / 300)), 16), 256)
-        epochs = min(max(round(10 * (200_000 / max(tokens, 1)) ** 0.3), 3), 20)
-        maps = 128 if classes > 30 else 64
-        return replace(self, maps=self.maps or maps, batch_size=batch_size, epochs=self.epochs or epochs)
+        rows, tokens, helped = max(rows, 1), max(tokens, 1), bool(self.pretrained or self.teacher)
+        batch = min(0.75 * math.sqrt(rows), 8_000 * rows / tokens)
+        sizes: dict[str, Any] = {
+            "maps": 128 if classes > 30 else 64,
+            "batch_size": min(max(2 ** round(math.log2(batch)), 16), 256),
+            "epochs": min(max(round(10 * (200_000 / tokens) ** 0.3), 3), 20),
+            "word_dropout": 0.4 if rows < 20_000 and not helped else 0.25,
+            "table_rate": 4.0 if helped else 30.0,  # a quick table would learn the rows by heart before vectors help
+        }
+        return replace(self, **{name: value for name, value in sizes.items() if getattr(self, name) is None})
 
 
 _AS_PUBLISHED = {

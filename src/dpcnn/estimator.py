@@ -26,7 +26,7 @@ ViewsOrPath = Views | str | os.PathLike[str]
 
 
 class DPCNNClassifier(ClassifierMixin, BaseEstimator):
-    """A text classifier. `settings` holds any other field of `dpcnn.config.Config`; a search names one `settings__maps`.
+    """A text classifier. `settings` holds any other field of `dpcnn.config.Config`, searched as `settings__maps`.
 
     After `fit` it has `classes_`, `history_` and `predictor_`, through which it predicts.
     """

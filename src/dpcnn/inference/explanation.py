@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dpcnn.data.labels import encode_labels
+from dpcnn.errors import DPCNNError
 from dpcnn.inference.model import Model
 from dpcnn.text.encoder import crop
 from dpcnn.text.tokenizer import Tokens, batch_bounds
@@ -69,7 +70,8 @@ class Explanation:
             for piece, strength in self.pieces()
         )
         heading = f"<b>{html.escape(str(self.label))}</b> {self.probability:.1%}"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{heading}<p dir="auto" style="white-space:pre-wrap">{marks}</p></div>'
+        body = f'<p dir="auto" style="white-space:pre-wrap">{marks}</p>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{body}</div>'  # or a $ would start a formula
 
     def __rich__(self) -> "Text":
         from rich.text import Text
@@ -89,7 +91,7 @@ def _colour(strength: float) -> str:
 def explain(model: Model, text: str, label: Any, early_exit: bool) -> Explanation:
     tokens, places = model.tokenizer.locate(text)
     logits = model.logits(tokens, early_exit)
-    target = int(logits.argmax()) if label is None else int(encode_labels([label]).matched(model.classes).codes[0])
+    target = int(logits.argmax()) if label is None else _place(label, model.classes)
     tokens = tokens if model.linear else crop(tokens, model.config.fixed_length)  # the rest was never read
     starts = _parts(places[: len(tokens.words)])
     weights = _weights(model, tokens, starts, target, early_exit and model.exits(tokens)) if len(starts) else []
@@ -100,8 +102,15 @@ def explain(model: Model, text: str, label: Any, early_exit: bool) -> Explanatio
     return Explanation(text, model.classes[target], float(model.mix.probabilities(logits)[0, target]), spans)
 
 
+def _place(label: Any, classes: list[Any]) -> int:
+    try:
+        return int(encode_labels([label]).matched(classes).codes[0])
+    except DPCNNError:
+        raise DPCNNError(f"The model has no label {label!r:.60}. Its labels include {classes[:10]}.") from None
+
+
 def _parts(places: np.ndarray) -> np.ndarray:
-    """The first token of each part. Tokens that came from one character, like the dots of an ellipsis, stay together."""
+    """The first token of each part. Tokens from one character, like the dots of an ellipsis, stay together."""
     starts = np.flatnonzero(places[:, 0] >= np.append(0, places[:, 1])[:-1])
     return starts[:: max(-(-len(starts) // max(_EFFORT // max(len(places), 1), _FEWEST_PARTS)), 1)]
 

@@ -22,7 +22,7 @@ def fetch(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
-        return Path(snapshot_download(name, allow_patterns=["*.json", "model*.safetensors", "*.txt", "*.model"]))
+        return Path(snapshot_download(name, allow_patterns=["*.json", "model*.safetensors", "*.txt"]))
     except Exception as error:  # the hub, its HTTP client and its validators share no narrower base
         raise DPCNNError(
             f"Cannot fetch {name!r}: it is no local path, and Hugging Face gave {type(error).__name__}. Check the name "

@@ -59,7 +59,7 @@ def _level(before: np.ndarray, pooled: bool, centred: bool, round_up: bool) -> t
     step = 1
     while round_up and (step < 16 or step * 32 <= starts[-1]):
         step *= 2
-    rows = -(-starts[-1] // step) * step
+    rows = max(-(-starts[-1] // step), 1) * step
     mask, owners = np.zeros((rows, 1), np.float32), np.full(rows, len(before), np.int64)
     pool, source = np.zeros(2 * rows + 1 if pooled else 0, np.int64), 0
     for document in range(len(before)):

@@ -96,7 +96,7 @@ def read_corpus(
 
 
 def split(tokens: Tokens, labels: Labels, rows: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Training and validation rows, stratified. Copies of a text stay together, and every class keeps a training row."""
+    """Training and validation rows, stratified. Copies of a text stay together; every class keeps a training row."""
     _, first, group = np.unique(document_keys(tokens)[rows], return_index=True, return_inverse=True)
     strata = _strata(labels)[rows]
     order = np.random.default_rng(seed).permutation(len(first))

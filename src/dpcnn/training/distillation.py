@@ -1,4 +1,4 @@
-"""A larger corpus for the student: the training texts, any unlabelled ones and near copies, with a teacher's answers."""
+"""The student's corpus: the training texts, any unlabelled ones and near copies, with a teacher's answers."""
 
 import logging
 from dataclasses import replace

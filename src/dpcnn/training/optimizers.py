@@ -1,9 +1,7 @@
 """Optimisers whose cost follows the table rows in a batch, and not the size of the tables."""
 
-import os
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,7 +9,7 @@ from dpcnn.network import DPCNN
 from dpcnn.network.batch import Batch
 
 _LONGEST_WAIT = 1024  # steps after which every row is brought up to date
-_ROW_RATE = float(os.environ.get("X_ROW", 30))  # a table row's Adagrad rate, as a multiple of the dense weights' rate
+_FLOOR = 10  # every row starts as if it had had this many typical gradients
 
 
 class LazyMomentum:
@@ -53,12 +51,12 @@ class LazyMomentum:
         if rate != state["rate"] or state["now"] == _LONGEST_WAIT:
             self.settle()
         if rate != state["rate"]:
-            idle = np.array([[1 - rate * self.decay, -rate * self.momentum], [self.decay, self.momentum]])
-            powers = np.eye(2)[None]
+            entries = [[1 - rate * self.decay, -rate * self.momentum], [self.decay, self.momentum]]
+            idle, powers = torch.tensor(entries, dtype=torch.float64), torch.eye(2, dtype=torch.float64)[None]
             while len(powers) <= _LONGEST_WAIT:
-                powers = np.concatenate([powers, powers @ (powers[-1] @ idle)])
-            powers[np.abs(powers) < 1e-20] = 0  # denormal numbers are very slow
-            state.update(rate=rate, powers=torch.from_numpy(powers).to(self.table))
+                powers = torch.cat([powers, powers @ (powers[-1] @ idle)])
+            powers[powers.abs() < 1e-20] = 0  # denormal numbers are very slow
+            state.update(rate=rate, powers=powers.to(self.table))
         weight, velocity = self.catch_up(rows)
         velocity.mul_(self.momentum).add_(gradient).add_(weight, alpha=self.decay)
         state["now"] += 1
@@ -73,8 +71,8 @@ class LazyMomentum:
 class RowAdagrad:
     """Adagrad with one accumulator a row. A shared floor keeps a word seen once from being learnt by heart."""
 
-    def __init__(self, table: Tensor) -> None:
-        self.table = table
+    def __init__(self, table: Tensor, factor: float) -> None:
+        self.table, self.factor = table, factor
         self.state: dict[str, Any] = {"squares": table.new_zeros(len(table)), "floor": table.new_zeros(()), "steps": 0}
 
     def step(self, rows: Tensor, gradient: Tensor, rate: float) -> None:
@@ -82,8 +80,8 @@ class RowAdagrad:
         state["steps"] += 1
         state["floor"].lerp_(squares.sum() / max(len(rows), 1), max(1 / state["steps"], 0.001))
         state["squares"].index_add_(0, rows, squares)
-        scale = (state["squares"][rows] + float(os.environ.get("X_FLOOR", 10)) * state["floor"] + 1e-30).rsqrt()
-        self.table.index_add_(0, rows, gradient * (scale * (-rate * _ROW_RATE))[:, None])
+        scale = (state["squares"][rows] + _FLOOR * state["floor"] + 1e-30).rsqrt()
+        self.table.index_add_(0, rows, gradient * (scale * (-rate * self.factor))[:, None])
 
 
 class Optimizer:
@@ -102,7 +100,9 @@ class Optimizer:
             network.tables[name].sparse = True
             lazy = config.optimizer == "sgd"
             self.sparse[name] = (
-                LazyMomentum(weight.data, config.momentum, config.weight_decay) if lazy else RowAdagrad(weight.data)
+                LazyMomentum(weight.data, config.momentum, config.weight_decay)
+                if lazy
+                else RowAdagrad(weight.data, config.table_rate or 0)
             )
         self.weights = [
             weight

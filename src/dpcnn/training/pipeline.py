@@ -128,6 +128,9 @@ def _announce_cuts(config: Config, corpus: Corpus) -> None:
 
 
 def _identity(config: Config, corpus: Corpus, views: Sequence[Views], inputs: dict[str, Input]) -> dict[str, Any]:
-    given = [zlib.crc32(source.rows.tobytes()) for source in inputs.values() if source.rows is not None]
-    return {"data": corpus.checksum, "views": [zlib.crc32(file.archive.content) for file in views], "word vectors": given,
-            "numbers of processes": world_size()} | asdict(config)  # fmt: skip
+    return asdict(config) | {
+        "data": corpus.checksum,
+        "views": [zlib.crc32(file.archive.content) for file in views],
+        "word vectors": [zlib.crc32(source.rows.tobytes()) for source in inputs.values() if source.rows is not None],
+        "numbers of processes": world_size(),
+    }

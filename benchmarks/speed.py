@@ -1,0 +1,190 @@
+"""Prediction speed beside the peers: python benchmarks/speed.py CORPORA [bulk] [presets] [command] [explain] [training]
+
+All timings are of test texts, which the models have not seen. Models come from accuracy.py's cache, or are trained.
+"""
+
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache, partial
+from pathlib import Path
+from statistics import mean, median
+
+import corpora
+from accuracy import VARIANTS
+from peers import PEERS, FastText, spaced
+from runs import model_path, run
+
+import dpcnn
+
+NAMES = ("thucnews", "ag_news", "imdb", "banking77", "sst2")
+COMMAND = [sys.executable, "-m", "dpcnn"]
+
+
+def model(folder, name, variant="auto"):
+    if variant in VARIANTS:
+        run(folder, variant, name, **VARIANTS[variant])
+        return model_path(variant, name)
+    import replication
+
+    replication.pretrain(folder, None)
+    replication.error(folder, None, views=variant == "views")
+    return model_path(f"replication/bow-depth15-{variant}-seed0", name)
+
+
+@cache
+def test_texts(folder, name):
+    return corpora.read(folder, name, "test")[0]
+
+
+def seconds(work, repeats=3):
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return median(times)
+
+
+def rate(predict, texts, repeats=5):
+    predict(texts[:100])
+    return len(texts) / seconds(lambda: predict(texts), repeats)
+
+
+def latency(predict, texts, size=1):
+    """Median microseconds for a call on `size` texts."""
+    return 1e6 * median(seconds(partial(predict, texts[at : at + size]), 1) for at in range(0, 1500, size))
+
+
+def bulk(folder):
+    rates, latencies = [], []
+    for name in NAMES:
+        path, texts, training = model(folder, name), test_texts(folder, name), corpora.read(folder, name, "train")
+        one, every, whole = dpcnn.load(path, 1), dpcnn.load(path), dpcnn.load(path, 1, early_exit=False)
+        peer = FastText(epochs=1).fit(*training)  # its speed does not depend on its epochs
+        svm = PEERS["word SVM"]().fit(*(column[:: len(column) // 3000] for column in training))
+        many = texts[:10_000] * -(-4_000_000 // sum(map(len, texts[:10_000])))
+        theirs, ours, both = rate(peer.predict, many, 3), rate(one.predict, many), rate(every.predict, many)
+        others = (
+            rate(peer.predict_spaced, spaced(many), 3),
+            rate(svm.predict, texts[:2000], 1),
+            rate(whole.predict, texts[:2000]),
+        )
+        cells = [f"{value:,.0f}" for value in (theirs, *others)]
+        rates.append([name, *cells, f"{ours:,.0f} ({ours / theirs:.1f}x)", f"{both:,.0f} ({both / ours:.2f}x)"])
+        calls = [latency(predict, texts, size) for size in (1, 100) for predict in (peer.predict, every.predict)]
+        latencies.append(
+            [name, *(f"{value:,.0f}" for value in calls), f"{1000 * seconds(partial(dpcnn.load, path)):.1f}"]
+        )
+    peers = ["fastText", "fastText, ready tokens", "word SVM", "dpcnn, no exit"]
+    corpora.print_table(["texts a second", *peers, "dpcnn (over fastText)", "all threads (over one)"], rates)
+    corpora.print_table(
+        ["median µs", "1 text, fastText", "dpcnn", "100 texts, fastText", "dpcnn", "load, ms"], latencies
+    )
+
+
+def presets(folder):
+    import padded
+    import torch
+
+    torch.set_num_threads(1)
+    rows = []
+    for title, name, variant, baseline in [
+        ("`paper`", "ag_news:8000", "plain", padded.Paper),
+        ("`paper` with views", "ag_news:8000", "views", None),
+        ("`tutorial`", "thucnews", "tutorial", padded.Tutorial),
+        ("`--pretrained`", "sst2", "pretrained", None),
+    ]:
+        path, texts, theirs = model(folder, name, variant), test_texts(folder, name)[:2000], ""
+        one = dpcnn.load(path, 1)
+        ours = rate(one.predict, texts, 3)
+        if baseline:  # given its ids for free
+            network, lengths = baseline(2, len(one.classes_)).eval(), one.model.tokenizer(texts).lengths.tolist()
+            batches = [network.pad([[1] * n for n in lengths[at : at + 100]]) for at in range(0, len(texts), 100)]
+            with torch.inference_mode():
+                theirs = f"{len(texts) / seconds(lambda n=network, b=batches: [n(ids) for ids in b]):,.0f}"
+        figures = (
+            f"{ours:,.0f}",
+            f"{rate(dpcnn.load(path).predict, texts, 3):,.0f}",
+            f"{latency(one.predict, texts):,.0f}",
+        )
+        rows.append([f"{title}, {name}", theirs, *figures])
+    corpora.print_table(["texts a second", "padded PyTorch", "one thread", "all threads", "one text, µs"], rows)
+
+
+def process(arguments, source=None):
+    """The seconds and peak MB of a process. A small parent starts it, since a child inherits its parent's peak."""
+    watcher = (
+        "import resource, subprocess, sys, time; began = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True);"
+        "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)"
+    )
+    with open(source or "/dev/null", "rb") as stdin:
+        output = subprocess.check_output([sys.executable, "-c", watcher, *map(str, arguments)], stdin=stdin)
+    return tuple(map(float, output.split()))
+
+
+def command(folder):
+    rows = [['`python -c "import torch"`', *min(process([sys.executable, "-c", "import torch"]) for _ in range(3)), ""]]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, count in [
+            ("thucnews", 1),
+            ("thucnews", 100),
+            ("thucnews", 10**6),
+            ("ag_news", 10**6),
+            ("imdb", 10**5),
+        ]:
+            path, lines = model(folder, name), Path(scratch, "lines.txt")
+            texts = [" ".join(text.split()) for text in test_texts(folder, name)]
+            texts = (texts * -(-count // len(texts)))[:count]
+            lines.write_text("\n".join(texts) + "\n", encoding="utf-8")
+            took, memory = min(process([*COMMAND, "predict", path], lines) for _ in range(1 if count > 100 else 3))
+            share = f"{count / took / rate(dpcnn.load(path).predict, texts, 1):.0%}" if count > 100 else ""
+            rows.append([f"`predict`, {count:,} line(s) of {name}", took, memory, share])
+        path, test = model(folder, "thucnews"), Path(folder, "thucnews", "test.jsonl.gz")
+        for title, arguments in {
+            "`predict -o out.csv`, 10,000 rows": ["predict", path, test, "-o", Path(scratch, "out.csv")],
+            "`evaluate`, 10,000 rows": ["evaluate", path, test],
+            "`evaluate --report`, 10,000 rows": ["evaluate", path, test, "--report", Path(scratch, "report.html")],
+            "`explain`": ["explain", path, test_texts(folder, "thucnews")[0]],
+            "`info`": ["info", path],
+        }.items():
+            rows.append([title, *process([*COMMAND, *arguments]), ""])
+    cells = [[title, f"{took:.2f}", f"{memory:.0f}", share] for title, took, memory, share in rows]
+    corpora.print_table(["whole process", "seconds", "peak MB", "share of the library's rate"], cells)
+
+
+def explain(folder):
+    """Faithfulness: the fall in the label's probability when a fifth of the tokens is deleted."""
+    rows, generator = [], random.Random(0)
+    for name, variant in [("sst2", "auto"), ("thucnews", "auto"), ("ag_news:8000", "plain")]:
+        predictor, falls, times = dpcnn.load(model(folder, name, variant), 1), [], []
+        for text in generator.sample(test_texts(folder, name), 300):
+            began = time.perf_counter()
+            why = predictor.explain(text)
+            times.append(time.perf_counter() - began)
+            fifth, column = max(len(why.spans) // 5, 1), predictor.model.classes.index(why.label)
+            choices = sorted(why.spans, key=lambda span: -span.weight)[:fifth], generator.sample(why.spans, fifth)
+            gone = [{at for span in spans for at in range(span.start, span.end)} for spans in choices]
+            shorter = ["".join(" " if at in places else c for at, c in enumerate(text)) for places in gone]
+            falls.append(why.probability - predictor.predict_proba(shorter)[:, column])
+        best, chance = map(mean, zip(*falls, strict=True))
+        title = f"`{predictor.model.config.preset}`, {name}"
+        rows.append([title, f"{best:.3f}", f"{chance:.3f}", f"{best / chance:.1f}", f"{1000 * median(times):.1f}"])
+    corpora.print_table(["", "fall, strongest fifth", "fall, random fifth", "ratio", "median ms"], rows)
+
+
+def training(folder):
+    import throughput
+
+    throughput.report(folder, None)
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (bulk, presets, command, explain, training)}
+    if len(sys.argv) < 2 or set(sys.argv[2:]) - set(sections):
+        sys.exit(__doc__)
+    for section in sys.argv[2:] or sections:
+        sections[section](sys.argv[1])

@@ -1,0 +1,145 @@
+import random
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from conftest import TINY, make_examples, make_multilabel_examples
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
+
+from dpcnn import DPCNNClassifier, DPCNNError
+from dpcnn.data.labels import encode_labels
+from dpcnn.reporting.metrics import calibration_error
+from dpcnn.text.alphabet import build_alphabet
+from dpcnn.text.tokenizer import Tokenizer
+from dpcnn.training.corpus import split
+
+QUICK = TINY | {"epochs": 1, "batch_size": 64}
+
+
+def quick(**parameters):
+    return DPCNNClassifier(threads=1, settings=QUICK, **parameters)
+
+
+def test_it_works_in_scikit_learn(examples):
+    texts, labels = pd.Series(examples[0][:90]), np.array(examples[1][:90])
+    pipeline = make_pipeline(FunctionTransformer(lambda column: column.str.upper()), quick())
+    assert cross_val_score(pipeline, texts, labels, cv=2, scoring="f1_macro").min() > 0.8
+    search = GridSearchCV(clone(quick()), {"settings__maps": [4, 6]}, cv=2, scoring="neg_log_loss").fit(texts, labels)
+    assert search.best_estimator_.predictor_.model.config.maps == search.best_params_["settings__maps"]
+    assert search.estimator.settings == QUICK and len(set(search.cv_results_["mean_test_score"])) == 2
+    with pytest.raises(NotFittedError):
+        quick().predict(["text"])
+
+
+def test_fitting_leaves_pytorch_as_it_was(examples):
+    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    DPCNNClassifier(threads=threads + 1, settings=QUICK).fit(*examples)
+    assert torch.equal(state, torch.get_rng_state()) and torch.get_num_threads() == threads
+
+
+@pytest.mark.parametrize("preset", ["auto", "paper", "tutorial"])
+@pytest.mark.parametrize("texts", [["a", "b"], ["", ""], ["same"] * 20, [f"word{n}" for n in range(17)]])
+def test_awkward_data_trains(preset, texts):
+    labels = ["alone"] + ["rest"] * (len(texts) - 1)
+    classifier = DPCNNClassifier(preset, threads=1, settings=TINY | {"epochs": 1}).fit(texts, labels)
+    assert np.allclose(classifier.predict_proba(texts).sum(1), 1)
+
+
+def test_twenty_rows_and_a_thousand_classes_are_usable():
+    assert DPCNNClassifier(threads=1).fit(*make_examples(20)).score(*make_examples(300, seed=1)) > 0.7
+    labels = list(range(1000)) * 3
+    classifier = quick().fit([f"the item{label} {'xyz'[row // 1000]}" for row, label in enumerate(labels)], labels)
+    assert classifier.score([f"item{label}" for label in range(1000)], list(range(1000))) > 0.95
+
+
+def test_the_split_is_stratified_and_keeps_copies_together():
+    texts = [f"text {n // 2}" for n in range(400)] + ["the only one"]
+    labels = encode_labels(["a"] * 300 + ["b"] * 100 + ["c"])
+    train, valid = split(Tokenizer(build_alphabet(False))(texts), labels, np.arange(401), 0.1, 0)
+    assert np.bincount(labels.codes[valid], minlength=3).tolist() == [30, 10, 0]
+    assert not {texts[row] for row in train} & {texts[row] for row in valid} and len(train) + len(valid) == 401
+
+
+def test_early_stopping_keeps_the_best_weights(train):
+    texts, _ = make_examples(200)
+    noise = random.Random(0).choices("ab", k=200)
+    classifier = train(texts, noise, preset="tutorial", epochs=200, validate_every=5, patience=20, learning_rate=0.02)
+    history = classifier.history_
+    (kept,) = [entry for entry in history if entry.get("kept")]
+    assert kept["valid_loss"] == min(entry["valid_loss"] for entry in history)
+    assert history[-1]["step"] == kept["step"] + 20
+    assert classifier.predictor_.model.record["validation"]["loss"] == pytest.approx(kept["valid_loss"], abs=0.005)
+
+
+def test_weights_decide_a_contested_text():
+    texts, labels = [f"claim {n}" for n in range(90)], ["a", "a", "b"] * 30
+    assert quick().fit(texts, labels).predict(["claim"]) == ["a"]
+    assert quick(class_weight={"b": 10}).fit(texts, labels).predict(["claim"]) == ["b"]
+    assert quick().fit(texts, labels, sample_weight=[1, 0, 10] * 30).predict(["claim"]) == ["b"]
+    assert quick(class_weight="balanced").fit(texts, labels).predict_proba(["claim"])[0] == pytest.approx(0.5, abs=0.2)
+    with pytest.raises(DPCNNError, match="sample_weight"):
+        quick().fit(texts, labels, sample_weight=[-1] * 90)
+
+
+def test_a_rare_class_is_learnt(train):
+    rows = [row for n, row in enumerate(zip(*make_examples(1200), strict=True)) if row[1] != "bug" or n < 48]
+    classifier = train(*zip(*rows, strict=True), epochs=1)
+    assert np.mean(classifier.predict(make_examples(300, seed=1)[0][2::3]) == "bug") > 0.9
+
+
+def test_probabilities_follow_the_noise_in_the_labels(train):
+    def noisy(rows, seed):
+        generator, (texts, labels) = random.Random(seed), make_examples(rows, seed)
+        return texts, [generator.choice(labels[:3]) if generator.random() < 0.3 else label for label in labels]
+
+    classifier, (texts, labels) = train(*noisy(3000, 0), batch_size=64), noisy(3000, 1)
+    assert (
+        calibration_error(classifier.predict_proba(texts).max(1), classifier.predict(texts) == np.array(labels)) < 0.08
+    )
+
+
+def test_several_labels_come_back_in_the_form_given():
+    (texts, labels), (test, answers) = make_multilabel_examples(400), make_multilabel_examples(100, seed=1)
+    assert np.mean([a == b for a, b in zip(quick().fit(texts, labels).predict(test), answers, strict=True)]) > 0.9
+    binary = MultiLabelBinarizer().fit(labels)
+    classifier = quick().fit(texts, binary.transform(labels))
+    assert (classifier.predict(test) == binary.transform(answers)).mean() > 0.95
+    assert classifier.score(test, binary.transform(answers)) > 0.9
+
+
+def test_a_time_budget_ends_the_run_with_the_schedule_complete(monkeypatch, examples):
+    ticks = iter(range(10**9))
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 10)
+    classifier = DPCNNClassifier(time_budget=30, threads=1, settings=TINY | {"epochs": 10_000}).fit(*examples)
+    assert next(ticks) < 300 and classifier.score(*make_examples(90, seed=1)) > 0.9
+
+
+def test_the_linear_path_matches_scikit_learn(examples):
+    from sklearn.svm import LinearSVC
+
+    from dpcnn.training.linear import _BIAS, _descend
+
+    random_state = np.random.default_rng(0)
+    x = random_state.random((60, 8)).astype(np.float32)
+    y, freedom = x[:, 0] + random_state.normal(0, 0.2, 60) > x[:, 1], random_state.uniform(0.5, 2, 8)
+    state, bias, duals = np.zeros((8, 2, 1), np.float32), np.zeros(1, np.float32), np.zeros((60, 1), np.float32)
+    state[:, 1, 0] = freedom
+    features = np.arange(0, 481, 8), np.tile(np.arange(8, dtype=np.int32), 60), x.ravel()
+    for _ in range(400):
+        _descend(
+            *features,
+            y[:, None].astype(np.float32),
+            np.ones(60, np.float32),
+            random_state.permutation(60),
+            duals,
+            state,
+            bias,
+        )
+    reference = LinearSVC(intercept_scaling=_BIAS**0.5, tol=1e-9).fit(x * freedom**0.5, y)
+    assert np.allclose(x @ state[:, 0, 0] + bias, reference.decision_function(x * freedom**0.5), atol=1e-3)
