@@ -4,6 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+AHEAD = 24  # how many turns of a loop ahead to `prefetch`
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
@@ -23,3 +28,17 @@ def inlined(function: Callable[..., Any]) -> Any:
 def vectorised(function: Callable[..., Any]) -> Any:
     """A kernel whose sums may be reordered, so that they use vector instructions."""
     return kernel(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Start loading the array's element at that flat place. Tables are far larger than the cache, and read at random."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, into every cache, as data
+
+    return numba.void(array, place), generate

@@ -31,10 +31,10 @@ class Mix:
     threshold: float | None = None  # the probability from which a label applies; set only for multi-label models
 
     def joined(self, linear: np.ndarray | float, pyramid: np.ndarray) -> np.ndarray:
-        return self.linear * linear + self.pyramid * pyramid + np.float32(self.bias)
+        return self.linear * linear + self.pyramid * pyramid + np.array(self.bias, np.float32)
 
     def exited(self, linear: np.ndarray) -> np.ndarray:
-        return self.exit_scale * linear + np.float32(self.exit_bias)
+        return self.exit_scale * linear + np.array(self.exit_bias, np.float32)
 
     def margins(self, logits: np.ndarray) -> np.ndarray:
         """How far each row's logits are from giving another answer."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dpcnn.compiled import vectorised
+from dpcnn.compiled import AHEAD, prefetch, vectorised
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary
 
@@ -63,10 +63,12 @@ class Table:
 
 @vectorised
 def _sum_bags(table: np.ndarray, scales: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(offsets) - 1, table.shape[1]), np.float32)
+    sums, last = np.zeros((len(offsets) - 1, table.shape[1]), np.float32), np.uint64(len(rows) - 1)
     for bag in range(len(sums)):
         for member in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
-            row = np.uint32(rows[member])
+            row, coming = np.uint32(rows[member]), np.uint32(rows[min(member + np.uint64(AHEAD), last)])
+            prefetch(table, np.int64(coming) * table.shape[1])
+            prefetch(scales, np.int64(coming))
             scale = scales[row]
             for column in range(table.shape[1]):
                 sums[bag, column] += scale * table[row, column]

@@ -112,8 +112,8 @@ class _Graph:
         weight = _array(layer.weight.flatten(1).T)
         if isinstance(layer, operations.Convolution):  # row -1 and the one past the end both become the last gap row
             last = self.node("Sub", self.node("Gather", self.node("Shape", x), 0), 1)
-            rows = self.node("Unsqueeze", self.node("Range", 0, self.node("Add", last, 1), 1), [1])
-            windows = self.node("Gather", x, self.node("Min", self.node("Add", rows, [-1, 0, 1]), last))
+            rows = self.node("Add", self.node("Range", 0, self.node("Add", last, 1), 1), [[-1], [0], [1]])
+            windows = self.node("Gather", x, self.node("Transpose", self.node("Min", rows, last)))
             x = self.node("Reshape", windows, [-1, len(weight)])
         return self.node("Gemm", x, weight, *([] if layer.bias is None else [_array(layer.bias)]))
 

@@ -67,7 +67,7 @@ def _pretrained(config: Config, name: str, tokens: Tokens, documents: np.ndarray
 
 
 def _report_coverage(name: str, keys: np.ndarray, words: np.ndarray) -> None:
-    covered = int((find_all(build_index(keys, 0), words) >= 0).sum())
+    covered = int((find_all(build_index(keys), words) >= 0).sum())
     log.info(
         "%s covers %s of the vocabulary's %s words (%.1f%%).",
         name,

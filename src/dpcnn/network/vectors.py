@@ -22,7 +22,7 @@ def read_vectors(
 
     Where several entries fold to one word, the first wins: these files list frequent words first.
     """
-    index, found = build_index(wanted, 0), {}
+    index, found = build_index(wanted), {}
     try:
         with gzip.open(path) if path.endswith(".gz") else open(path, "rb") as file:
             entries = _entries(file)  # type: ignore[arg-type]

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dpcnn.compiled import inlined, kernel
-from dpcnn.text.hashing import CONTINUATION, WORD, extend, find, lengthen
+from dpcnn.text.hashing import CONTINUATION, WORD, extend, find, find_all, lengthen
 from dpcnn.text.ngrams import MOST_SUBWORDS, subword_keys
 from dpcnn.text.tokenizer import Tokens
 
 _LONGEST_PIECE = 24
+_GROUP = 64  # words whose subwords are looked up together
 
 
 class Bags(NamedTuple):
@@ -51,7 +52,7 @@ class Features:
     def of_documents(self, tokens: Tokens, index: np.ndarray) -> Bags:
         """Each distinct word and n-gram once, with the subwords of each distinct word and of every unknown one."""
         own = _token_rows(tokens, index, self.order, self.unknown, self.subwords, self.folded, self.pieces)
-        return Bags(*_document_rows(tokens.offsets, *own, len(index) // 3 + 1))
+        return Bags(*_document_rows(tokens.offsets, *own, len(index) // 2))
 
 
 @inlined
@@ -83,31 +84,45 @@ def _token_rows(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`grams[t, n - 1]` is the row of the n-gram that starts at token t, or -1. Then each token's parts, as bags."""
     offsets, words, keys, letters, bounds = tokens
-    grams = np.full((len(words), order), -1, np.int32)
+    wanted = np.zeros((len(words), order), np.uint64)
     for document in range(len(offsets) - 1):
-        for token in range(np.uint64(offsets[document]), np.uint64(offsets[document + 1])):
-            key = keys[np.uint64(words[token])]
-            grams[token, 0] = find(index, key)
-            for n in range(1, min(order, offsets[document + 1] - np.int64(token))):
-                key = lengthen(key, keys[np.uint64(words[token + np.uint64(n)])])
-                grams[token, n] = find(index, key)
-    room = 0
-    for token in range(len(words) if subwords or pieces else 0):
-        if grams[token, 0] < 0 or (subwords and not folded):
-            room += min((bounds[words[token] + 1] - bounds[words[token]] + 2) * 5, MOST_SUBWORDS)
-    starts, parts, count = np.zeros(len(words) + 1, np.int64), np.empty(room + 1, np.int32), 0
-    scratch = np.empty(MOST_SUBWORDS, np.uint64)
+        end = np.uint64(offsets[document + 1])
+        for token in range(np.uint64(offsets[document]), end):
+            wanted[token, 0] = keys[np.uint32(words[token])]
+        for n in range(np.uint64(1), np.uint64(order)):
+            for token in range(np.uint64(offsets[document]) + n, end):
+                wanted[token - n, n] = lengthen(wanted[token - n, n - np.uint64(1)], wanted[token, 0])
+    grams = find_all(index, wanted.ravel()).reshape(wanted.shape)
+    split, splitting = np.empty(len(words) + 1, np.int64), 0  # the tokens that need their parts
     for token in range(len(words)):
-        known = grams[token, 0] >= 0
-        if subwords and not (known and folded):
-            for i in range(subword_keys(letters, bounds[words[token]], bounds[words[token] + 1], subwords, scratch)):
-                parts[count] = find(index, scratch[i])
-                count += parts[count] >= 0
-        elif pieces and not known:
-            count = _spell(letters, bounds[words[token]], bounds[words[token] + 1], index, parts, count)
-        elif not known:
-            grams[token, 0] = unknown
-        starts[token + 1] = count
+        split[splitting] = token
+        splitting += (grams[token, 0] < 0) | ((subwords > 0) & (not folded))
+    starts, parts = np.zeros(len(words) + 1, np.int64), np.empty(MOST_SUBWORDS, np.int32)
+    count, scratch = 0, np.empty((_GROUP + 1) * MOST_SUBWORDS, np.uint64)
+    for first in range(0, splitting, _GROUP):
+        group = split[first : min(first + _GROUP, splitting)]
+        if len(parts) < count + len(scratch):
+            parts = np.concatenate((parts[:count], np.empty(count + len(scratch), np.int32)))
+        if subwords:
+            ends = np.zeros(len(group) + 1, np.int64)
+            for i, token in enumerate(group):
+                ends[i + 1] = subword_keys(
+                    letters, bounds[words[token]], bounds[words[token] + 1], subwords, scratch, ends[i]
+                )
+            found = find_all(index, scratch[: ends[-1]])
+        for i, token in enumerate(group):
+            before = count
+            if subwords:
+                for j in range(ends[i], ends[i + 1]):
+                    parts[np.uint64(count)] = found[np.uint64(j)]
+                    count += found[np.uint64(j)] >= 0
+            elif pieces:
+                count = _spell(letters, bounds[words[token]], bounds[words[token] + 1], index, parts, count)
+            else:
+                grams[token, 0] = unknown
+            starts[token + 1] = count - before
+    for token in range(len(words)):
+        starts[token + 1] += starts[token]
     return grams, starts, parts[:count]
 
 

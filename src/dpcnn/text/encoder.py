@@ -36,7 +36,7 @@ class Vocabulary:
 
     @cached_property
     def index(self) -> np.ndarray:
-        return build_index(self.keys, 0)
+        return build_index(self.keys)
 
     def __len__(self) -> int:
         return len(self.keys) + (self.features.unknown >= 0)

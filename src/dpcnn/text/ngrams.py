@@ -14,9 +14,9 @@ _SAMPLE = 12_000_000  # n-grams are counted on about this many tokens, evenly sp
 
 
 @inlined
-def subword_keys(letters: np.ndarray, start: int, end: int, shortest: int, keys: np.ndarray) -> int:
-    """Write the keys of one word's subwords to `keys`, and return their number. Spaces mark the word's ends."""
-    size, count = min(end - start, _LETTERS_READ) + 2, 0
+def subword_keys(letters: np.ndarray, start: int, end: int, shortest: int, keys: np.ndarray, count: int) -> int:
+    """Append the keys of a word's subwords to `keys[:count]`, and return the new count. Spaces mark the word's ends."""
+    size = min(end - start, _LETTERS_READ) + 2
     for first in range(size if end - start > 1 else 0):  # a lone character has no parts
         key = SUBWORD
         for last in range(first, min(first + LONGEST_SUBWORD, size)):
@@ -35,9 +35,8 @@ def all_subword_keys(tokens: Tokens, shortest: int) -> tuple[np.ndarray, np.ndar
         room += min((tokens.bounds[word + 1] - tokens.bounds[word] + 2) * LONGEST_SUBWORD, MOST_SUBWORDS)
     keys, owners, count = np.empty(room, np.uint64), np.empty(room, np.int32), 0
     for token, word in enumerate(tokens.words):
-        added = subword_keys(tokens.letters, tokens.bounds[word], tokens.bounds[word + 1], shortest, keys[count:])
-        owners[count : count + added] = token
-        count += added
+        end = subword_keys(tokens.letters, tokens.bounds[word], tokens.bounds[word + 1], shortest, keys, count)
+        owners[count:end], count = token, end
     return keys[:count], owners[:count]
 
 

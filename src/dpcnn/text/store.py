@@ -23,7 +23,7 @@ class TokenStore:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it has no name, so not even a kill leaves it behind)
         self._lengths = [np.zeros(1, np.int64)]
         self._keys, self._known = np.zeros(1, np.uint64), 1
-        self._index = build_index(self._keys, 0)
+        self._index = build_index(self._keys)
         self._letters, self._sizes = [np.empty(0, np.uint32)], [np.zeros(2, np.int64)]
 
     def __del__(self) -> None:
@@ -53,7 +53,7 @@ class TokenStore:
     def _append(self, tokens: Tokens) -> None:
         if (needed := self._known + len(tokens.keys)) > len(self._keys):
             self._index = build_index(self._keys[: self._known], needed)
-            self._keys = np.resize(self._keys, len(self._index) // 3)
+            self._keys = np.resize(self._keys, len(self._index) // 2)
         words, new = _number_words(tokens.keys, self._index, self._keys, self._known)
         bounds, letters = gather_ranges(tokens.letters, tokens.bounds[new], tokens.bounds[new + 1])
         self._known += len(new)

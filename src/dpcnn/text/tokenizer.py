@@ -105,14 +105,18 @@ def _scan(
     letters, bounds = np.empty(room, np.uint32), np.empty(room + 1, np.int64)
     spans = np.empty((room if with_spans else 0, 2), np.int64)
     tokens = written = first = 0
+    quick = mode == _WORDS and not with_spans
     for document in range(len(lengths)):
         previous: int | np.int64 = SPACE  # the kind of token that is open
         for at in range(lengths[document]):
             code = np.int64(codes[np.uint64(first + at)])
             whole = _entry(alphabet, code)
-            if whole & 7 == LETTER and previous == LETTER and mode != _CHARACTERS and not with_spans:
-                letters[np.uint64(written)] = whole >> 11 if whole >> 11 else code  # most of any text: keep it short
-                written += 1
+            if quick and whole & 7 <= SINGLE and previous != JOINER:  # most of any text, so it has no branches
+                kind = whole & 7
+                bounds[np.uint64(tokens)], letters[np.uint64(written)] = written, whole >> 11 if whole >> 11 else code
+                tokens += (kind == SINGLE) | ((kind == LETTER) & (previous != LETTER))
+                written += kind != SPACE
+                previous = kind
                 continue
             expands = whole & 7 == EXPANDS
             for part in range(whole >> 3 & 255 if expands else 1):
@@ -156,10 +160,11 @@ def _scan(
         first += lengths[document]
         offsets[document + 1] = tokens
     bounds[tokens] = written
-    words, keys = np.empty(tokens, np.int32), np.empty(tokens, np.uint64)
-    for token in range(tokens):
-        key = WORD
-        for i in range(bounds[token], bounds[token + 1]):
-            key = extend(key, letters[np.uint64(i)])
-        words[token], keys[token] = token, key
+    words, keys = np.arange(tokens, dtype=np.int32), np.empty(tokens, np.uint64)
+    token, key = np.uint64(0), WORD
+    for i in range(written):  # one loop over all letters: the end of a loop over each word would be mispredicted
+        keys[token] = key = extend(key, letters[i])
+        ends = i + 1 == bounds[token + np.uint64(1)]
+        token += np.uint64(ends)
+        key = WORD if ends else key
     return offsets, words, keys, letters[:written], bounds[: tokens + 1], spans[:tokens]

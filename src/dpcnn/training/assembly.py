@@ -42,7 +42,7 @@ def assemble(network: DPCNN, linear: TrainedLinear | None, corpus: Corpus, recor
         rows = path.table.rows
         layers.append({"name": "linear.weight", "shape": list(rows.shape), "size": rows.size, "frozen": False})
     mix = calibrate(config, mix, linear_scores, pyramid_scores, truth)
-    record = {"training_rows": len(corpus.train), "validation_rows": len(corpus.valid), "layers": layers} | record
+    record = record | {"training_rows": len(corpus.train), "validation_rows": len(corpus.valid), "layers": layers}
     if len(valid):
         record["validation"] = _figures(mix, linear_scores, pyramid_scores, truth) | record.get("validation", {})
     return Model(config, corpus.labels.classes, network.tokenizer, pyramid, path, mix, record)

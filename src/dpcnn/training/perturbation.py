@@ -55,7 +55,8 @@ def nearest_words(words: list[str], vectors: np.ndarray, wanted: set[str], count
     """For each `wanted` word that has a vector, the words closest to it."""
     vectors = vectors - vectors.mean(0)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
-    rows, neighbours = [row for row, word in enumerate(words) if word in wanted], {}
+    rows = [row for row, word in enumerate(words) if word in wanted]
+    neighbours: dict[str, list[str]] = {}
     for start in range(0, len(rows) if len(words) > count + 1 else 0, 256):
         some = rows[start : start + 256]
         closest = np.argpartition(-(vectors[some] @ vectors.T), count + 1, axis=1)[:, : count + 1]

@@ -33,7 +33,8 @@ class Teacher(nn.Module):
         super().__init__()
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        folder, safely = fetch(name), {"trust_remote_code": False, "local_files_only": True}
+        folder = fetch(name)
+        safely: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
         try:
             config = transformers.AutoConfig.from_pretrained(folder, **safely)
             tuned = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import optuna
@@ -61,7 +62,7 @@ def tune(
             loop = start(trial.params, replace(runtime, deadline=runtime.deadline - finishing))
             record: dict[str, Any] = {"params": trial.params, "value": None, "intermediate_values": {}}
             try:
-                history = loop.run(lambda progress, entry, t=trial, r=record: _report(t, r, progress, entry))
+                history = loop.run(partial(_report, trial, record))
             except (optuna.TrialPruned, DPCNNError):  # the latter when the loss diverges
                 if not trial.number:
                     raise
