@@ -3,11 +3,14 @@
 `export.py` spells each of them in ONNX.
 """
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+_CACHED = 300_000  # values of a matrix that fit a core's cache
 
 
 def _as_image(rows: Tensor) -> Tensor:
@@ -27,8 +30,37 @@ class Convolution(nn.Module):
         self.weight, self.bias = nn.Parameter(torch.empty(maps, 3, maps)), nn.Parameter(torch.zeros(maps))
 
     def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight[:, None].permute(0, 3, 1, 2)
-        return _as_rows(functional.conv2d(_as_image(x), weight, self.bias, padding=(0, 1)))
+        tiled = x.is_cpu and x.numel() > _CACHED and not torch.is_autocast_enabled("cpu")
+        return (_TiledConvolution.apply if tiled else _convolve)(x, self.weight[:, None].permute(0, 3, 1, 2), self.bias)
+
+
+def _convolve(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return _as_rows(functional.conv2d(_as_image(x), weight, bias, padding=(0, 1)))
+
+
+class _TiledConvolution(torch.autograd.Function):
+    """The weights' gradient is summed over short tiles: on one long float32 line it is up to five times slower."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        return _convolve(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:  # type: ignore[override]
+        x, weight = context.saved_tensors
+        (rows, maps), gradient, differentiate = x.shape, gradient.contiguous(), torch.ops.aten.convolution_backward
+
+        def gradients(output: Tensor, image: Tensor, padding: int, wanted: list[bool]) -> list[Tensor]:
+            return differentiate(output, image, weight, [maps], (1, 1), (0, padding), (1, 1), False, (0, 0), 1, wanted)
+
+        tile = math.gcd(rows, 128)
+        tiles = functional.pad(x, (0, 0, 1, 1)).unfold(0, tile + 2, tile)[:, :, None]  # each with its two neighbours
+        by_tile = gradient.view(-1, 1, tile, maps).permute(0, 3, 1, 2)
+        _, of_weight, of_bias = gradients(
+            by_tile, tiles.contiguous(memory_format=torch.channels_last), 0, [False, True, True]
+        )
+        return _as_rows(gradients(_as_image(gradient), _as_image(x), 1, [True, False, False])[0]), of_weight, of_bias
 
 
 def activate(x: Tensor, mask: Tensor) -> Tensor:

@@ -1,0 +1,106 @@
+"""Distillation, with tiny random transformers made here."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from conftest import FILLER, TOPICS, flags, make_examples, make_multilabel_examples, write_jsonl
+
+import dpcnn
+from dpcnn.text.alphabet import build_alphabet
+from dpcnn.text.tokenizer import Tokenizer
+from dpcnn.training import checkpoint, distillation, teacher
+from dpcnn.training.perturbation import Perturber, nearest_words
+
+PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+PIECES += sorted(
+    {p for word in " ".join([*TOPICS.values(), FILLER]).split() for p in ([word] if word.isascii() else word)}
+)
+
+
+@pytest.fixture(autouse=True)
+def short_runs(monkeypatch):
+    monkeypatch.setattr(teacher, "_STEPS", 40)
+    monkeypatch.setattr(distillation, "_MOST_COPIES", 2)
+    monkeypatch.setattr(distillation, "_CHUNK", 200)
+
+
+def save_bert(folder, labels=None):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    named = {"id2label": dict(enumerate(labels))} if labels else {}
+    config = transformers.BertConfig(vocab_size=len(PIECES), **sizes, **named)
+    model = (transformers.BertForSequenceClassification if labels else transformers.BertModel)(config)
+    if labels:
+        model.classifier.bias.data[0] = 10  # it always answers its first label
+    model.save_pretrained(folder)
+    transformers.BertTokenizer(vocab={piece: n for n, piece in enumerate(PIECES)}).save_pretrained(folder)
+    return folder
+
+
+def test_the_student_is_an_ordinary_model_and_validation_rows_stay_unseen(monkeypatch, command, data_path, tmp_path):
+    read, encode = [], teacher.Teacher.encode
+    monkeypatch.setattr(teacher.Teacher, "encode", lambda self, texts: read.append(texts) or encode(self, texts))
+    texts, labels = make_examples(30, seed=1)
+    valid = write_jsonl(tmp_path / "valid.jsonl", [f"secret {text}" for text in texts], labels)
+    arguments = ["--teacher", save_bert(tmp_path / "bert"), "--valid", valid, "--unlabeled", data_path, *flags()]
+    result = command("train", data_path, "-o", tmp_path / "model.dpcnn", *arguments)
+    assert "Validation accuracy: teacher" in result.err and "labelled 2,250 more texts" in result.err
+    assert [sum("secret" in text for text in texts) for texts in read] == [0, 30] + [0] * 12  # only scored
+    texts, labels = make_examples(90, seed=2)
+    assert np.mean(dpcnn.load(tmp_path / "model.dpcnn").predict(texts) == np.array(labels)) > 0.9
+
+
+def test_several_labels(train, tmp_path):
+    student = train(*make_multilabel_examples(400), teacher=save_bert(tmp_path))
+    assert student.predictor_.model.record["validation"]["model"] > 0.8
+
+
+def test_a_fine_tuned_classifier_is_taken_as_it_is(monkeypatch, train, examples, tmp_path):
+    monkeypatch.delattr(teacher.Teacher, "fine_tune")
+    student = train(*examples, teacher=save_bert(tmp_path, ["DELIVERY", "billing", "bug"]))
+    assert student.predictor_.model.record["validation"]["teacher"] == pytest.approx(1 / 3, abs=0.05)
+    assert student.predict(["the my please today"]) == ["delivery"]
+
+
+def test_unfit_teachers_are_refused(train, examples, tmp_path):
+    with pytest.raises(dpcnn.DPCNNError, match="was fine-tuned for the labels"):
+        train(*examples, teacher=save_bert(tmp_path / "other", ["billing", "spam", "bug"]))
+    with pytest.raises(dpcnn.DPCNNError, match="Cannot fetch"):
+        train(*examples, teacher="not a name")
+    folder = save_bert(tmp_path / "coded")
+    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    for config in ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, {"model_type": "vit"}):
+        (folder / "config.json").write_text(json.dumps(config))
+        with pytest.raises(dpcnn.DPCNNError, match="is not a text encoder"):
+            train(*examples, teacher=folder)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("stage", "offers"), [("teacher", 5), ("answers", 2), ("pyramid", 3)])
+def test_resuming_covers_every_stage(stage, offers, monkeypatch, command, data_path, tmp_path):
+    arguments = ["train", data_path, "--teacher", save_bert(tmp_path / "bert"), *flags(epochs=1, batch_size=128)]
+    command(*arguments, "-o", tmp_path / "whole.dpcnn")
+    seen = []
+
+    def offer(self, name, state):
+        seen.append(name)
+        if name == stage and seen.count(name) == offers:
+            self.save(name, state())
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(checkpoint.Checkpoint, "offer", offer)
+    assert command(*arguments, "-o", tmp_path / "broken.dpcnn").failed
+    command(*arguments, "-o", tmp_path / "broken.dpcnn", "--resume")
+    assert (tmp_path / "broken.dpcnn").read_bytes() == (tmp_path / "whole.dpcnn").read_bytes()
+
+
+def test_copies_keep_the_script_and_bring_in_neighbours():
+    neighbours = nearest_words(
+        ["good", "fine", "bad", "poor"], np.array([[1, 0], [1, 0.1], [0, 1], [0.1, 1.0]]), {"good"}, 1
+    )
+    assert neighbours == {"good": ["fine"]}
+    copies = Perturber(["这部电影很好看", "a Good film"], Tokenizer(build_alphabet(False)), neighbours).copies(300, 0)
+    assert {"a fine film", "这部电影很好看", "这部电影好看"} <= set(copies)
