@@ -27,8 +27,8 @@ def spaced(texts):
 class FastText:
     """Bigrams, dimension 50, 25 epochs at rate 0.5; or fastText's own search, given a budget in seconds."""
 
-    def __init__(self, autotune=None, epochs=25):
-        self.autotune, self.epochs = autotune, epochs
+    def __init__(self, autotune=None, epochs=25, threads=2):
+        self.autotune, self.epochs, self.threads = autotune, epochs, threads
 
     def fit(self, texts, labels):
         import fasttext
@@ -43,7 +43,9 @@ class FastText:
             valid.write_text("".join(lines[:held]), encoding="utf-8")
             fixed = {"wordNgrams": 2, "dim": 50, "epoch": self.epochs, "lr": 0.5}
             search = {"autotuneValidationFile": str(valid), "autotuneDuration": self.autotune}
-            self.model = fasttext.train_supervised(str(train), thread=2, verbose=0, **(search if held else fixed))
+            self.model = fasttext.train_supervised(
+                str(train), thread=self.threads, verbose=0, **(search if held else fixed)
+            )
         return self
 
     def predict(self, texts):

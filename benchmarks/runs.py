@@ -22,17 +22,27 @@ def run(folder, variant, name, threads=None, views=None, rest_unlabeled=False, *
     return cached(f"{variant}/{name}", compute)
 
 
+def _keep_teachers():
+    from dpcnn.training import distillation
+
+    teachers, make = [], distillation.Teacher
+    distillation.Teacher = lambda *arguments: teachers.append(make(*arguments)) or teachers[-1]
+    return teachers
+
+
 def _measure(folder, variant, name, threads, views, rest_unlabeled, settings):
     from dpcnn import DPCNNClassifier
     from dpcnn.data.labels import encode_labels
     from dpcnn.reporting.metrics import calibration_error
     from dpcnn.training import pipeline
     from dpcnn.training.calibration import Truth
+    from dpcnn.training.runtime import Runtime
 
     (texts, labels), (test, answers) = read(folder, name, "train"), read(folder, name, "test")
     rest = sorted(set(read(folder, name.partition(":")[0], "train")[0]) - set(texts)) if rest_unlabeled else None
     parts, assemble = [], pipeline.assemble
     pipeline.assemble = lambda *arguments: parts.extend(arguments) or assemble(*arguments)  # to rebuild it in float32
+    teachers = _keep_teachers() if "teacher" in settings else []
     began = time.monotonic()
     classifier = DPCNNClassifier(threads=threads, views=views, settings=settings).fit(texts, labels, unlabeled=rest)
     seconds, memory = time.monotonic() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
@@ -46,6 +56,9 @@ def _measure(folder, variant, name, threads, views, rest_unlabeled, settings):
     figures |= {"MB": path.stat().st_size / 1e6, "threads": threads, "validation": model.record.get("validation")}
     if not matched.multilabel:
         figures["ECE"] = calibration_error(model.mix.probabilities(logits).max(1), logits.argmax(1) == matched.codes)
+    for teacher in teachers:
+        found = teacher.answer(test, truth.multilabel, model.config, Runtime.of(None, threads))
+        figures["teacher"] = float(np.mean(found.argmax(1) != matched.codes))
     if model.linear:
         parts[0].config = replace(parts[0].config, compress=False)
         plain, early = assemble(*parts), model.mix.exited(model.linear.scores(tokens))

@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 import dpcnn
-from dpcnn.training import tuning
+from dpcnn.training import pipeline
 
 FIXED = ["--set=maps=8", "--set=batch_size=128", "--set=epochs=3", "--threads=1"]
 
@@ -32,7 +32,7 @@ def test_the_printed_settings_give_the_saved_model(clock, command, data_path, tm
 
 
 def test_the_study_survives_an_interruption(monkeypatch, clock, command, data_path, tmp_path):
-    arguments, assemble, calls = ["tune", data_path, "-o", tmp_path / "tuned.dpcnn", *FIXED], tuning.assemble, []
+    arguments, assemble, calls = ["tune", data_path, "-o", tmp_path / "tuned.dpcnn", *FIXED], pipeline.assemble, []
 
     def interrupted(*parts):
         calls.append(parts)
@@ -40,7 +40,7 @@ def test_the_study_survives_an_interruption(monkeypatch, clock, command, data_pa
             raise KeyboardInterrupt
         return assemble(*parts)
 
-    monkeypatch.setattr(tuning, "assemble", interrupted)
+    monkeypatch.setattr(pipeline, "assemble", interrupted)
     assert command(*arguments).failed
     resumed = command(*arguments, f"--time-budget={clock() + 20}")
     assert int(re.search(r"Trial (\d+)", resumed.err)[1]) > 2

@@ -32,7 +32,7 @@ def vectorised(function: Callable[..., Any]) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, place: Any) -> Any:
-    """Start loading the array's element at that flat place. Tables are far larger than the cache, and read at random."""
+    """Start loading the element at that flat place. Tables are far larger than the cache, and read at random."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data

@@ -29,7 +29,7 @@ class Config:
     tokens: Literal["words", "characters", "spaces"] = _setting("words", "how a text is split")
     keep_case: bool = _setting(False, "tell upper from lower case")
     fixed_length: int | None = _setting(None, "cut or pad every text to this many tokens; unset reads all", 1, 10_000)
-    vocabulary_size: int = _setting(50_000, "most frequent words kept", 1)
+    vocabulary_size: int = _setting(30_000, "most frequent words kept", 1)
     ngram_vocabulary_size: int = _setting(50_000, "most frequent n-grams kept", 1)
     min_count: int = _setting(2, "rarer words and n-grams are unknown", 1)
 
@@ -73,7 +73,7 @@ class Config:
     batch_size: int | None = _setting(None, "texts in a step", 1)
     word_dropout: float | None = _setting(None, "share of tokens hidden in each step", high=0.99)
     label_smoothing: float = _setting(0.1, "share of each target spread over all classes", high=0.99)
-    adversarial: float = _setting(0.07, "size of the worst-case noise on the region embedding; 0 for none")
+    adversarial: float | None = _setting(None, "size of the worst-case noise on the region embedding; 0 for none")
     class_weight: Literal["auto", "balanced", "none"] | dict[Any, float] = _setting(
         "auto", "`auto` lifts only rare classes; a table maps labels to weights"
     )
@@ -85,6 +85,7 @@ class Config:
     validate_every: int | None = _setting(None, "steps between validations; unset is once an epoch", 1)
     monitor: Literal["loss", "error"] = _setting("error", "the validation figure that picks the best weights")
     patience: int | None = _setting(None, "stop after this many steps with no better figure; unset never stops", 1)
+    refit: bool = _setting(True, "once held-out rows have calibrated the model, learn from them too")
 
     # The finished model
     linear: bool = _setting(True, "join a linear path over word and character n-grams")
@@ -135,12 +136,15 @@ class Config:
         """Fill in the settings that follow from the amount of data."""
         rows, tokens, helped = max(rows, 1), max(tokens, 1), bool(self.pretrained or self.teacher)
         batch = min(0.75 * math.sqrt(rows), 8_000 * rows / tokens)
+        length = max(tokens / rows / 40, 1)  # in a long text each word's gradient is small, and noise gathers on a few
         sizes: dict[str, Any] = {
             "maps": 128 if classes > 30 else 64,
             "batch_size": min(max(2 ** round(math.log2(batch)), 16), 256),
-            "epochs": min(max(round(10 * (200_000 / tokens) ** 0.3), 3), 20),
+            "epochs": min(max(round(10 * (200_000 / tokens) ** 0.25), 3), 20),
             "word_dropout": 0.4 if rows < 20_000 and not helped else 0.25,
-            "table_rate": 4.0 if helped else 30.0,  # a quick table would learn the rows by heart before vectors help
+            "adversarial": round(max(0.07 / length**0.5, 0.02), 2),
+            # A quick table would learn the rows by heart before pretrained vectors could help.
+            "table_rate": round((4 if helped else 30) * min(length**0.6, 4), 1),
         }
         return replace(self, **{name: value for name, value in sizes.items() if getattr(self, name) is None})
 
@@ -148,7 +152,7 @@ class Config:
 _AS_PUBLISHED = {
     "min_count": 1, "ngram_vocabulary_size": 200_000, "region_sizes": (3,), "maps": 250, "mean_shortcut": False,
     "word_dropout": 0.0, "label_smoothing": 0.0, "adversarial": 0.0, "class_weight": "none",
-    "linear": False, "early_exit": False, "calibrate": False, "compress": False,
+    "linear": False, "early_exit": False, "calibrate": False, "compress": False, "refit": False,
 }  # fmt: skip
 PRESETS: dict[str, dict[str, Any]] = {
     "auto": {},

@@ -1,6 +1,6 @@
 """The two ways from tokens to class scores: the linear path and the pyramid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -50,6 +50,9 @@ class PyramidPath:
             whole = lengths[start] <= _WINDOW or self.config.fixed_length
             scores.append(self._run(self._inputs(some))["scores"] if whole else self._in_windows(some))
         return np.concatenate(scores)
+
+    def quantised(self) -> "PyramidPath":
+        return replace(self, tables={name: table.quantised() for name, table in self.tables.items()})
 
     def _in_windows(self, document: Tokens) -> np.ndarray:
         """The same scores in bounded memory. Windows overlap by more than the pyramid sees; only cores are pooled."""

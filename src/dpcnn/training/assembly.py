@@ -25,15 +25,16 @@ class TrainedLinear:
     fits: dict[str, np.ndarray]
 
 
-def assemble(network: DPCNN, linear: TrainedLinear | None, corpus: Corpus, record: dict[str, Any]) -> Model:
+def assemble(
+    network: DPCNN, held: PyramidPath, linear: TrainedLinear | None, corpus: Corpus, record: dict[str, Any]
+) -> Model:
+    """`held` is the network as it was before it saw any validation row."""
     config, valid = network.config, corpus.valid[_spread(corpus, corpus.valid)]
     tokens, truth = corpus.tokens.take(valid), _truth(corpus, valid)
-    pyramid, layers = export(network), describe_layers(network)
-    pyramid_scores = _scores(pyramid, tokens, truth)
-    if config.compress:
-        small = replace(pyramid, tables={name: table.quantised() for name, table in pyramid.tables.items()})
-        if _no_worse(truth, small_scores := _scores(small, tokens, truth), pyramid_scores):
-            pyramid, pyramid_scores = small, small_scores
+    pyramid, layers = export(network) if corpus.refit else held, describe_layers(network)
+    pyramid_scores = _scores(held, tokens, truth)
+    if config.compress and _no_worse(truth, rounded := _scores(held.quantised(), tokens, truth), pyramid_scores):
+        pyramid, pyramid_scores = pyramid.quantised(), rounded
     mix, path, linear_scores = Mix(), None, None
     if linear:
         chosen = _spread(corpus, linear.fits["unseen"])
@@ -41,7 +42,7 @@ def assemble(network: DPCNN, linear: TrainedLinear | None, corpus: Corpus, recor
         path, linear_scores = _smallest_linear(linear, config.compress, mix, tokens, truth)
         rows = path.table.rows
         layers.append({"name": "linear.weight", "shape": list(rows.shape), "size": rows.size, "frozen": False})
-    mix = calibrate(config, mix, linear_scores, pyramid_scores, truth)
+    mix = calibrate(config, mix, linear_scores, pyramid_scores, truth, len(corpus.train))
     record = record | {"training_rows": len(corpus.train), "validation_rows": len(corpus.valid), "layers": layers}
     if len(valid):
         record["validation"] = _figures(mix, linear_scores, pyramid_scores, truth) | record.get("validation", {})

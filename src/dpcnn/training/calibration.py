@@ -10,8 +10,7 @@ from dpcnn.config import Config
 from dpcnn.inference.model import Mix
 
 _LINEAR_SCALE = 3.0  # about what turns an SVM's margins into logits
-_LINEAR_SHARE, _PYRAMID_SCALE = 0.6, 0.6  # the mix to expect before seeing validation rows
-_EXIT_COST = 0.0004  # the accuracy that the early exit is expected to give up, at most
+_EXIT_COST, _EXIT_SHARE = 0.0004, 0.005  # the accuracy that the exit may cost: outright, and as a share of the error
 _FEWEST_FOR_EXIT = 40
 
 
@@ -70,10 +69,12 @@ def calibrate_linear(scores: np.ndarray, truth: Truth) -> Mix:
     return Mix(exit_scale=scale, exit_bias=bias)
 
 
-def calibrate(config: Config, mix: Mix, linear: np.ndarray | None, pyramid: np.ndarray, truth: Truth) -> Mix:
+def calibrate(config: Config, mix: Mix, linear: np.ndarray | None, pyramid: np.ndarray, truth: Truth, rows: int) -> Mix:
     """Complete `mix`, which knows the linear path's own scale, from both paths' scores on validation rows."""
     if linear is not None:
-        (own, other), bias = fit_scales([linear, pyramid], truth, [_LINEAR_SHARE * mix.exit_scale, _PYRAMID_SCALE], 0.3)
+        # What to expect before seeing validation rows: from scratch, a pyramid needs some thousands of training rows.
+        share = 0.5 if config.pretrained else float(np.interp(np.log10(rows), [2.7, 4], [0.15, 0.5]))
+        (own, other), bias = fit_scales([linear, pyramid], truth, [(1 - share) * mix.exit_scale, 1.1 * share], 0.4)
         mix = replace(mix, linear=own, pyramid=other, bias=bias)
     elif config.calibrate:
         (scale,), bias = fit_scales([pyramid], truth, [1.0], 0.5)
@@ -96,8 +97,8 @@ def _best_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:
 def _exit_margin(mix: Mix, early: np.ndarray, joined: np.ndarray) -> float:
     """The least margin above which answering early costs next to nothing.
 
-    The cost is reckoned from the joined model's probabilities, which are far less noisy than a count of mistakes. One
-    unseen costly row is allowed for, so that a small validation set gives a cautious exit.
+    The cost is reckoned from the joined model's probabilities, which are far less noisy than a count of mistakes. Few
+    rows may have missed the costly cases, so their margin is widened.
     """
     if mix.threshold is None:
         costs = joined.max(1) - joined[np.arange(len(joined)), early.argmax(1)]
@@ -106,5 +107,6 @@ def _exit_margin(mix: Mix, early: np.ndarray, joined: np.ndarray) -> float:
         costs = (np.abs(joined - mix.threshold) * differ).sum(1)
     margins = mix.margins(early)
     order = np.argsort(-margins, kind="stable")
-    affordable = int(np.searchsorted(costs[order].cumsum(), _EXIT_COST * len(costs), "right"))
+    allowed = min(_EXIT_COST, _EXIT_SHARE * float(1 - joined.max(1).mean()))
+    affordable = int(np.searchsorted(costs[order].cumsum(), allowed * len(costs), "right"))
     return float(margins[order[max(affordable - 1, 0)]] * (1 + 100 / len(costs)))

@@ -47,14 +47,14 @@ class Corpus:
     train: np.ndarray
     valid: np.ndarray
     unlabeled: np.ndarray
-    held_out: bool  # the validation rows came from the training data, so the finished model may learn from them
+    refit: bool  # the finished model may learn from the validation rows
     checksum: int
     soft: np.ndarray | None = None  # a teacher's probabilities, which then stand in for the labels in training
 
     @property
     def everything(self) -> np.ndarray:
         """All the rows that the finished model may learn from."""
-        return np.sort(np.concatenate([self.train, self.valid])) if self.held_out else self.train
+        return np.sort(np.concatenate([self.train, self.valid])) if self.refit else self.train
 
     def targets(self, documents: np.ndarray) -> np.ndarray:
         return (self.labels.matrix(documents) if self.soft is None else self.soft[documents]).astype(np.float32)
@@ -92,7 +92,9 @@ def read_corpus(
         f"{len(held):,}",
         len(labels.classes),
     )
-    return Corpus(tokens, labels, weights.astype(np.float32), train, held, extra, valid is None, checksum)
+    return Corpus(
+        tokens, labels, weights.astype(np.float32), train, held, extra, config.refit and valid is None, checksum
+    )
 
 
 def split(tokens: Tokens, labels: Labels, rows: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -48,9 +48,7 @@ class LinearTrainer:
         corpus = self.corpus
         with ThreadPoolExecutor(self.runtime.threads) as pool:
             held, final = (
-                pool.map(self.fit, [corpus.train, corpus.everything])
-                if corpus.held_out
-                else [self.fit(corpus.train)] * 2
+                pool.map(self.fit, [corpus.train, corpus.everything]) if corpus.refit else [self.fit(corpus.train)] * 2
             )
             unseen = [corpus.valid]
             if len(corpus.train) < _FEW_ROWS and corpus.soft is None:  # too few validate: score every row, by folds

@@ -22,6 +22,8 @@ from dpcnn.training.step import parts_of, row_losses, train_step
 _WARM_UP = 0.1
 _CHECK_EVERY = 200  # steps between looks at the loss, each of which waits for the GPU
 
+Watch = Callable[[float, dict[str, float]], None]  # is given the share of the run that is done, and its figures
+
 
 def drop_point(config: Config) -> float:
     """The share of the run after which the `step` schedule lowers its rate: 4/5 of the epochs, rounded down."""
@@ -68,12 +70,7 @@ class Loop:
             times.append(time.monotonic() - began)
         return float(np.quantile(times, 0.25)) * self.steps
 
-    @property
-    def hurried(self) -> bool:
-        """Whether the deadline, and not the steps, set the progress."""
-        return self.state["step"] < self.steps and self.runtime.seconds_left <= 0
-
-    def run(self, watch: Callable[[float, dict[str, float]], None] | None = None) -> list[dict[str, Any]]:
+    def run(self, watch: Watch | None = None) -> list[dict[str, Any]]:
         """Train, leave the best weights in the network, and return the history. `watch` sees each validation."""
         config, state, runtime = self.config, self.state, self.runtime
         began, allowed, before = time.monotonic(), max(runtime.seconds_left, 1e-9), state["progress"]
@@ -101,6 +98,7 @@ class Loop:
                         watch(state["progress"], self.history[-1])
                 bar.reach(min(state["progress"], 1))
                 runtime.checkpoint.offer(self.name, self._snapshot)
+        runtime.checkpoint.save(self.name, self._snapshot())
         if state["best"] is not None:
             self._restore(state["best_weights"])
             self.history[state["best"]]["kept"] = True

@@ -14,6 +14,7 @@ from dpcnn.errors import DPCNNError
 from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
 from dpcnn.network import DPCNN
+from dpcnn.network.export import export
 from dpcnn.network.inputs import gather_inputs, view_inputs
 from dpcnn.network.regions import Input
 from dpcnn.network.views import Views
@@ -22,7 +23,7 @@ from dpcnn.text.store import TokenStore
 from dpcnn.training.assembly import TrainedLinear, assemble
 from dpcnn.training.corpus import Corpus, Labelled, read_corpus
 from dpcnn.training.linear import LinearTrainer
-from dpcnn.training.loop import Loop
+from dpcnn.training.loop import Loop, Watch
 from dpcnn.training.parallel import from_first_process
 from dpcnn.training.pretraining import pretrain_views
 from dpcnn.training.runtime import Runtime, world_size
@@ -54,10 +55,31 @@ def train(config: Config, data: Data, runtime: Runtime) -> Model:
         elif data.unlabeled is not None:
             views.append(_pretrain(config, corpus, runtime.part(0.4)))
         linear = train_linear(config, corpus, runtime.part(0.4)) if config.linear else None
-        torch.manual_seed(config.seed)
-        network = DPCNN(size(config, corpus), inputs | view_inputs(views), len(corpus.labels.classes))
-        history = Loop(network, corpus, runtime.part(0.85)).run()
-        return assemble(network, linear, corpus, record | {"history": history})
+        return train_pyramid(size(config, corpus), inputs | view_inputs(views), corpus, linear, runtime, record)
+
+
+def train_pyramid(
+    config: Config,
+    inputs: dict[str, Input],
+    corpus: Corpus,
+    linear: TrainedLinear | None,
+    runtime: Runtime,
+    record: dict[str, Any],
+    watch: Watch | None = None,
+) -> Model:
+    torch.manual_seed(config.seed)
+    network = DPCNN(config, inputs, len(corpus.labels.classes))
+    history = Loop(network, corpus, runtime.part(0.72 if corpus.refit else 0.85)).run(watch)
+    held = export(network)
+    if corpus.refit and len(corpus.valid):
+        # A short second run, with the held-out rows three times as often, gives most of what a whole one would.
+        assert config.epochs
+        rows = np.random.default_rng(config.seed).permutation(np.append(corpus.train, corpus.valid.repeat(3)))
+        rows = np.resize(rows, len(rows) * config.epochs // 6 + 1)
+        network.config = replace(config, epochs=1, learning_rate=0.6 * config.learning_rate, validate_every=None)
+        Loop(network, replace(corpus, train=rows, valid=rows[:0]), runtime.part(0.45), "refit").run()
+        network.config = config
+    return assemble(network, held, linear, corpus, record | {"history": history})
 
 
 def prepare(config: Config, data: Data, runtime: Runtime) -> tuple[TokenStore, Corpus, dict[str, Input]]:

@@ -18,7 +18,6 @@ from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
 from dpcnn.network import DPCNN
 from dpcnn.training import pipeline
-from dpcnn.training.assembly import assemble
 from dpcnn.training.checkpoint import Checkpoint
 from dpcnn.training.loop import Loop
 from dpcnn.training.runtime import Runtime
@@ -45,40 +44,43 @@ def tune(
         space = {name: values for name, values in _space(config).items() if name not in fixed}
         state = kept.load("trials") or {"trials": [], "best": None}
 
-        def start(settings: dict[str, Any], runtime: Runtime) -> Loop:
-            torch.manual_seed(config.seed)
-            return Loop(DPCNN(replace(config, **settings), inputs, len(corpus.labels.classes)), corpus, runtime)
+        def estimate(settings: dict[str, Any]) -> float:
+            network = DPCNN(replace(config, **settings), inputs, len(corpus.labels.classes))
+            return Loop(network, corpus, runtime).estimate_seconds()
 
-        pace = start({}, runtime).estimate_seconds()
-        if not state["trials"] and pace > runtime.seconds_left:
+        overhead, unfit = 1.5, 0  # a whole trial over its main loop's steps; trials in a row that were too long
+        if not state["best"] and (needed := overhead * estimate({})) > runtime.seconds_left:
             kept.clear()
             raise DPCNNError(
-                f"The time budget is too small: one trial takes about {pace:.0f} s. Give it several times that."
+                f"The time budget is too small: one trial takes about {needed:.0f} s. Give several times that."
             )
         linear = pipeline.train_linear(config, corpus, replace(runtime, checkpoint=kept)) if config.linear else None
-        study, finishing = _study(config, space, state["trials"]), 1.0
-        while not state["best"] or runtime.seconds_left > finishing + pace / 2:
+        study = _study(config, space, state["trials"])
+        while not state["best"] or (unfit < 5 and runtime.seconds_left > 0):
             trial = study.ask(space)
-            loop = start(trial.params, replace(runtime, deadline=runtime.deadline - finishing))
+            if (steps := estimate(trial.params)) * overhead > runtime.seconds_left and state["best"]:
+                study.tell(trial, state=TrialState.FAIL)
+                unfit += 1
+                continue
             record: dict[str, Any] = {"params": trial.params, "value": None, "intermediate_values": {}}
+            began, unfit, number = time.monotonic(), 0, len(state["trials"]) + 1
+            # Only a trial that runs in full can be repeated from its settings, so a deadline prunes, never hurries.
+            watch = partial(_report, trial, record, runtime.deadline if state["best"] else math.inf)
             try:
-                history = loop.run(partial(_report, trial, record))
+                tried, unhurried = replace(config, **trial.params), replace(runtime, deadline=math.inf)
+                model = pipeline.train_pyramid(tried, inputs, corpus, linear, unhurried, {}, watch)
             except (optuna.TrialPruned, DPCNNError):  # the latter when the loss diverges
-                if not trial.number:
+                if not state["best"]:
                     raise
                 study.tell(trial, state=TrialState.PRUNED)
-                log.info("Trial %s: stopped early.", trial.number + 1)
+                log.info("Trial %s: stopped early.", number)
             else:
-                if trial.number and loop.hurried:  # its settings alone would not give this model again
-                    break
-                began = time.monotonic()
-                model = assemble(loop.network, linear, corpus, {"history": history})
-                finishing, record["value"] = time.monotonic() - began + 1, model.record["validation"]["loss"]
+                overhead, record["value"] = (time.monotonic() - began) / steps, model.record["validation"]["loss"]
                 study.tell(trial, record["value"])
-                log.info("Trial %s: validation loss %.4f.", trial.number + 1, record["value"])
+                log.info("Trial %s: validation loss %.4f.", number, record["value"])
                 if not state["best"] or record["value"] < state["best"]["bar"]:
                     content = torch.frombuffer(model.to_archive().content, dtype=torch.uint8)
-                    bar = record["value"] * (1 if trial.number else _CLEAR_WIN)
+                    bar = record["value"] * (1 if state["best"] else _CLEAR_WIN)
                     state["best"] = {"bar": bar, "params": trial.params, "model": content}
             state["trials"].append(record)
             kept.save("trials", state)
@@ -112,10 +114,12 @@ def _study(config: Config, space: dict[str, BaseDistribution], finished: list[di
     return study
 
 
-def _report(trial: optuna.Trial, record: dict[str, Any], progress: float, entry: dict[str, float]) -> None:
+def _report(
+    trial: optuna.Trial, record: dict[str, Any], deadline: float, progress: float, entry: dict[str, float]
+) -> None:
     """Trials differ in length, so they are compared at each tenth of their own run."""
     if (tenth := int(progress * 10)) not in record["intermediate_values"] and progress < 0.9:
         record["intermediate_values"][tenth] = entry["valid_error"]
         trial.report(entry["valid_error"], tenth)
-        if trial.should_prune():
-            raise optuna.TrialPruned
+    if trial.should_prune() or time.monotonic() > deadline:
+        raise optuna.TrialPruned
