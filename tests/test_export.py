@@ -63,7 +63,7 @@ def test_scores_are_bit_identical_whatever_the_batch(settings, examples):
 @pytest.mark.parametrize("padding", ["same", "narrow", "wide"])
 def test_long_documents_score_the_same_in_windows(padding, pooling, depth):
     """Known words stand only at a seam or at the end, so that the maxima are found there."""
-    network = make_network(padding=padding, pooling=pooling, depth=depth, region_sizes=(2, 5), mean_shortcut=True)
+    network = make_network(padding=padding, pooling=pooling, depth=depth, region_sizes=(2, 5), sum_shortcut=True)
     window, documents = paths._WINDOW, []
     for length in (window, window + 1, window + 3, window + 300, 2 * window - 1, 2 * window, 2 * window + 1):
         (words,) = make_documents([40], length)
@@ -75,7 +75,7 @@ def test_long_documents_score_the_same_in_windows(padding, pooling, depth):
 @pytest.mark.parametrize("padding", ["same", "narrow", "wide"])
 def test_windows_overlap_by_all_that_the_widest_region_sees(padding, depth, monkeypatch):
     monkeypatch.setattr(paths, "_WINDOW", 32)
-    settings = {"region_input": "sequence", "region_sizes": (25,), "views": True, "mean_shortcut": True}
+    settings = {"region_input": "sequence", "region_sizes": (25,), "views": True, "sum_shortcut": True}
     network = make_network(padding=padding, depth=depth, **settings)
     assert_exports(network, spell(network, make_documents([33, 64, 65, 100, 255, 450])))
 

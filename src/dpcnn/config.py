@@ -57,7 +57,7 @@ class Config:
     first_relu: bool = _setting(False, "a ReLU before the first convolution")
     first_shortcut: bool = _setting(True, "a shortcut round the first block")
     pooling: Literal["centred", "trailing"] = _setting("centred", "the paper's pool, or the tutorial's")
-    mean_shortcut: bool = _setting(True, "the head also sees the mean region embedding")
+    sum_shortcut: bool = _setting(True, "the head also sees the first block's output, summed")
     hidden: int = _setting(0, "width of a hidden layer in the head; 0 for none")
     dropout: float = _setting(0.3, "on the pooled vector", high=0.99)
     initialisation: Literal["small", "gaussian", "xavier"] = _setting("small", "how the weights start")
@@ -150,7 +150,7 @@ class Config:
 
 
 _AS_PUBLISHED = {
-    "min_count": 1, "ngram_vocabulary_size": 200_000, "region_sizes": (3,), "maps": 250, "mean_shortcut": False,
+    "min_count": 1, "ngram_vocabulary_size": 200_000, "region_sizes": (3,), "maps": 250, "sum_shortcut": False,
     "word_dropout": 0.0, "label_smoothing": 0.0, "adversarial": 0.0, "class_weight": "none",
     "linear": False, "early_exit": False, "calibrate": False, "compress": False, "refit": False,
 }  # fmt: skip

@@ -10,7 +10,7 @@ from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.tables import Table
 from dpcnn.text.encoder import crop, encode
-from dpcnn.text.layout import count_regions
+from dpcnn.text.layout import count_regions, shares_of
 from dpcnn.text.tokenizer import Tokens, batch_bounds
 
 _RUN = 1 << 17  # positions times maps in one run of the graph: about what a core's cache holds
@@ -66,7 +66,7 @@ class PyramidPath:
                 inputs[f"owners{level}"][: (core - start) >> level] = 1
                 if core + _WINDOW < length:
                     inputs[f"owners{level}"][(core - start + _WINDOW) >> level :] = 1
-            inputs["shares"][0] = 1 / count_regions(self.config, document.lengths)
+            inputs["shares"] = shares_of(count_regions(self.config, document.lengths))
             outputs = self._run(inputs | pooled)
             pooled = {name.removeprefix("next_"): value for name, value in outputs.items()}
         return outputs["scores"]
@@ -74,7 +74,7 @@ class PyramidPath:
     def _inputs(self, tokens: Tokens) -> dict[str, np.ndarray]:
         bags, layout = encode(self.config, {name: table.vocabulary for name, table in self.tables.items()}, tokens)
         shape = (len(tokens.offsets), self.config.maps or 1)
-        pooled = {"document_max": np.full(shape, -np.inf, np.float32), "document_mean": np.zeros(shape, np.float32)}
+        pooled = {"document_max": np.full(shape, -np.inf, np.float32), "document_sum": np.zeros(shape, np.float32)}
         return layout.arrays | pooled | {name: table.sum(bags[name]) for name, table in self.tables.items()}
 
     def _run(self, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

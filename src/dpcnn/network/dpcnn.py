@@ -29,7 +29,7 @@ class DPCNN(nn.Module):
         self.vocabularies = {name: source.vocabulary for name, source in inputs.items()}
         self.regions = RegionEmbedding(inputs, config.maps)
         self.pyramid = Pyramid(config, config.maps)
-        width = config.maps * (2 if config.mean_shortcut else 1)
+        width = config.maps * (2 if config.sum_shortcut else 1)
         hidden = [nn.Linear(width, config.hidden), nn.ReLU()] if config.hidden else []
         self.head = nn.Sequential(nn.Dropout(config.dropout), *hidden, nn.Linear(config.hidden or width, classes))
         self._initialise(inputs)

@@ -127,8 +127,8 @@ class _Graph:
     def document_max(self, x: str, bounds: str, owners: str) -> str:
         return self._reduce("document_max", "max", x, owners)
 
-    def document_mean(self, x: str, bounds: str, owners: str, shares: str) -> str:
-        return self.node("Mul", self._reduce("document_mean", "add", x, owners), shares)
+    def document_sum(self, x: str, bounds: str, owners: str, shares: str) -> str:
+        return self.node("Mul", self._reduce("document_sum", "add", x, owners), shares)
 
     def squash(self, z: str) -> str:
         squares = self.node("ReduceSumSquare", z, [1])

@@ -95,7 +95,7 @@ class DocumentSum(torch.autograd.Function):
         return functional.pad(gradient.to(context.kind), (0, 0, 0, 1)).index_select(0, context.owners), None, None
 
 
-def document_mean(x: Tensor, bounds: Tensor, owners: Tensor, shares: Tensor) -> Tensor:
+def document_sum(x: Tensor, bounds: Tensor, owners: Tensor, shares: Tensor) -> Tensor:
     return DocumentSum.apply(x, bounds, owners) * shares
 
 
@@ -108,4 +108,4 @@ def join(left: Tensor, right: Tensor) -> Tensor:
     return torch.cat([left, right], 1)
 
 
-STEPS = (activate, pool, document_max, document_mean, squash, join)
+STEPS = (activate, pool, document_max, document_sum, squash, join)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from dpcnn.config import Config
-from dpcnn.network.operations import Convolution, activate, document_max, document_mean, join, pool
+from dpcnn.network.operations import Convolution, activate, document_max, document_sum, join, pool
 
 
 class Pyramid(nn.Module):
@@ -19,7 +19,7 @@ class Pyramid(nn.Module):
         self.convolutions = nn.ModuleList(Convolution(maps) for _ in range(count))
 
     def forward(self, regions: Tensor, layout: Mapping[str, Tensor]) -> Tensor:
-        config, z, level = self.config, regions, 0
+        config, z, bottom, level = self.config, regions, regions, 0
         if not config.blocks:  # the ShallowCNN
             z = torch.relu(z)
         for level in range(config.blocks):
@@ -32,7 +32,8 @@ class Pyramid(nn.Module):
             x = activate(z, mask) if level or config.first_relu else z * mask
             x = second(activate(first(x), mask))
             z = z + x if level or config.first_shortcut else x
+            bottom = bottom if level else z
         top = document_max(z, layout[f"bounds{level}"], layout[f"owners{level}"])
-        if not config.mean_shortcut:
+        if not config.sum_shortcut:
             return top
-        return join(top, document_mean(regions, layout["bounds0"], layout["owners0"], layout["shares"]))
+        return join(top, document_sum(bottom, layout["bounds0"], layout["owners0"], layout["shares"]))

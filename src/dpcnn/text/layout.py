@@ -19,7 +19,7 @@ class Layout(NamedTuple):
     pool{level}    [2 * positions + 1] row r is the maximum of the previous level's rows pool[2r : 2r + 3]
     owners{level}  [positions]         each row's document; gap rows belong to one extra document
     bounds{level}  [2 * documents + 1] each document's first row and its gap row in turn, and then the end
-    shares         [documents, 1]      1 / regions
+    shares         [documents, 1]      what each row counts in its document's sum
     """
 
     starts: list[np.ndarray]
@@ -33,11 +33,16 @@ def count_regions(config: Config, lengths: np.ndarray) -> np.ndarray:
     return np.maximum(lengths + config.extra_regions * (lengths > 0), 1)
 
 
+def shares_of(regions: np.ndarray) -> np.ndarray:
+    """A mean would let a long text's evidence fade, and a plain sum would let it swamp the maximum."""
+    return (0.4 / np.sqrt(regions)).astype(np.float32)[:, None]
+
+
 def lay_out(config: Config, lengths: np.ndarray, round_up: bool = False) -> Layout:
     """`round_up` adds up to 6% of gap rows, so that few shapes occur: PyTorch prepares each new one at some cost."""
     regions, starts = count_regions(config, lengths), []
     arrays: dict[str, np.ndarray] = {}
-    shares = (1 / regions).astype(np.float32)[:, None]
+    shares = shares_of(regions)
     for level in range(max(config.blocks, 1)):
         regions, first_rows, mask, pool, owners, bounds = _level(
             regions, level > 0, config.pooling == "centred", round_up
