@@ -99,9 +99,9 @@ def main():
         ("AG News: tv-embeddings", "test error, %", views),
         ("AG News: depth, no views", "test error, %", {d: error(folder, threads, depth=d) for d in DEPTHS}),
         (
-            "AG News: region input, no views",
+            "AG News: region input, at depth 3",
             "test error, %",
-            {r: error(folder, threads, region_input=r) for r in REGION_INPUTS},
+            {r: error(folder, threads, depth=3, region_input=r) for r in REGION_INPUTS},
         ),
         ("Order of two distant words: depth", "test error, %", {d: order_error(d, threads) for d in DEPTHS}),
         (

@@ -9,7 +9,8 @@ from networks import CLASSES, LENGTHS, Twin, assert_close, each_variant, make_ne
 from reference import WORDS, key, make_documents, rows_of
 from torch.nn import functional
 
-from dpcnn.config import configure, read_settings
+from dpcnn.cli.settings import read_settings
+from dpcnn.config import configure
 from dpcnn.network import DPCNN
 from dpcnn.text.layout import lay_out
 

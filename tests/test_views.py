@@ -17,8 +17,9 @@ from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.store import TokenStore
 from dpcnn.training.function_words import function_words
 from dpcnn.training.pipeline import pretrain
-from dpcnn.training.pretraining import Layers, learn_regions, view_examples
+from dpcnn.training.pretraining import view_examples
 from dpcnn.training.runtime import Runtime
+from dpcnn.training.view_steps import Layers, learn_regions
 
 
 def as_bags(matrix):

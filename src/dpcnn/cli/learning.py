@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from dpcnn.cli import options
-from dpcnn.config import configure, read_settings, write_settings
+from dpcnn.cli.settings import read_settings, write_settings
+from dpcnn.config import configure
 from dpcnn.files import check_writable
 
 if TYPE_CHECKING:
