@@ -84,7 +84,7 @@ def test_a_slow_feeder_gets_each_answer_at_once_and_a_closed_pipe_ends_quietly(m
         ("text,label\na,x\nb,y\n", ["--epochs=0"], "epochs must be a whole number of at least 1"),
         ("text,label\na,x\nb,y\n", ["--preset=large"], "one of auto, paper, tutorial"),
         ("text,label\na,x\nb,y\n", ["--set=region_input=none"], "no input"),
-        ("text,label\na,x\nb,y\n", ["--set=class_weight={z = 2}"], "label"),
+        ("text,label\na,x\nb,y\n", ["--set=class_weight={z = 2}"], "the data lacks: ['z']"),
         ("text,label\na,x\nb,y\n", ["--device=tpu"], "no device"),
         ("text,label\na,x\nb,y\n", ["--config=missing.toml"], "missing.toml"),
         ("text,label\na,x\nb,y\n", ["--time-budget=0"], "positive number of seconds"),
@@ -99,6 +99,17 @@ def test_a_mistake_gets_one_message_and_harms_no_model(content, arguments, messa
     result = command("train", data, "-o", model, *arguments)
     assert result.failed and result.out == "" and message in result.err.partition("Error: ")[2]
     assert model.read_bytes() == b"old" and set(tmp_path.iterdir()) <= {data, model}
+
+
+def test_other_files_need_not_have_the_named_columns(command, data_path, tmp_path):
+    (odd := tmp_path / "odd.csv").write_text(
+        "msg,cat,note\n" + "refund,billing,x\ncrash,bug,y\nparcel,delivery,z\n" * 5
+    )
+    (plain := tmp_path / "plain.txt").write_text("the refund for my late parcel never came\n" * 20)
+    arguments = ["--text=msg", "--label=cat", "--valid", data_path, "--unlabeled", plain, *flags(epochs=1, view_dim=4)]
+    assert "validating on 450" in command("train", odd, "-o", tmp_path / "model.dpcnn", *arguments).err
+    assert (tmp_path / "model.dpcnn").exists()
+    assert "no name for a model" in command("train", data_path, "-o", odd).err
 
 
 def test_a_missing_extra_is_named_in_one_line(data_path, tmp_path):

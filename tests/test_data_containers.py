@@ -54,7 +54,7 @@ def test_what_is_not_a_column_of_texts(values):
     [
         ([["b", "a", "b"], [], ("b",)], ["a", "b"]),
         (pl.Series([["b", "a"], [], ["b"]]), ["a", "b"]),
-        (pd.DataFrame({"b": [1, 0, 1], "a": [True, False, False]}), ["a", "b"]),
+        (pd.DataFrame({"b": [True, False, False], "a": [1, 0, 1]}), ["b", "a"]),
         (np.array([[1, 1], [0, 0], [0, 1]]), [0, 1]),
         ([[1, 1], [0, 0], [0, 1]], [0, 1]),
     ],

@@ -44,7 +44,7 @@ def test_fitting_leaves_pytorch_as_it_was(examples):
 
 
 @pytest.mark.parametrize("preset", ["auto", "paper", "tutorial"])
-@pytest.mark.parametrize("texts", [["a", "b"], ["", ""], ["same"] * 20, [f"word{n}" for n in range(17)]])
+@pytest.mark.parametrize("texts", [["a", "b"], ["", " "], ["same"] * 20, [f"word{n}" for n in range(17)]])
 def test_awkward_data_trains(preset, texts):
     labels = ["alone"] + ["rest"] * (len(texts) - 1)
     classifier = DPCNNClassifier(preset, threads=1, settings=TINY | {"epochs": 1}).fit(texts, labels)
@@ -113,10 +113,33 @@ def test_several_labels_come_back_in_the_form_given():
     assert classifier.score(test, binary.transform(answers)) > 0.9
 
 
+def test_a_frame_of_indicators_keeps_its_column_order():
+    texts, labels = make_multilabel_examples(300)
+    frame = pd.DataFrame({name: [int(name in row) for row in labels] for name in ("delivery", "bug", "billing")})
+    for given in (frame, frame.to_numpy().tolist()):
+        assert (quick().fit(texts, given).predict(texts) == frame.to_numpy()).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("texts", "labels", "more", "message"),
+    [
+        ([None, None], ["a", "b"], {}, "Every text is empty"),
+        (["a", "b"], ["a"], {}, "2 texts and 1 labels"),
+        (["a", "b"], [1, 10**20], {}, "too large"),
+        (["a", "b"], ["a", "b"], {"valid": 0.2}, "a pair"),
+        (["a", "b"], ["a", ["a", "b"]], {}, "give every row a list"),
+    ],
+)
+def test_bad_input_is_named(texts, labels, more, message):
+    with pytest.raises(DPCNNError, match=message):
+        quick().fit(texts, labels, **more)
+
+
 def test_a_time_budget_ends_the_run_with_the_schedule_complete(monkeypatch, examples):
     ticks = iter(range(10**9))
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 10)
-    classifier = DPCNNClassifier(time_budget=30, threads=1, settings=TINY | {"epochs": 10_000}).fit(*examples)
+    classifier = DPCNNClassifier(time_budget=30, threads=1, settings=TINY | {"epochs": 10**9})
+    classifier.set_params(settings__view_epochs=10**9, settings__view_dim=4).fit(*examples, unlabeled=examples[0])
     assert next(ticks) < 300 and classifier.score(*make_examples(90, seed=1)) > 0.9
 
 

@@ -136,7 +136,7 @@ def test_views_depend_on_the_seed_and_not_on_the_threads(settings, examples):
     assert first == again != other
 
 
-@pytest.mark.parametrize("texts", [["a b"], ["", "one two three four five six seven"], ["a b c d e f g h i j"] * 30])
+@pytest.mark.parametrize("texts", [["a b c d"], ["", "one two three four five six seven"], ["a b c d e f g h i j"] * 30])
 def test_very_little_text_still_gives_views(texts):
     """Its batches are short, and each word is beside most regions: both would make plain SGD diverge."""
     views = pretrained(texts).inputs()
@@ -145,7 +145,7 @@ def test_very_little_text_still_gives_views(texts):
 
 
 def test_pretraining_refuses_no_text_and_a_diverging_loss(examples):
-    for texts in ([], ["", " "], ["word word"]):
+    for texts in ([], ["", " "], ["word word"], ["a b", "c d"]):
         with pytest.raises(DPCNNError, match="too little text"):
             pretrained(texts)
     with pytest.raises(DPCNNError, match=r"diverged.*view_learning_rate"):

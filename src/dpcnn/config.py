@@ -88,7 +88,7 @@ class Config:
     # The finished model
     linear: bool = _setting(True, "join a linear path over word and character n-grams")
     early_exit: bool = _setting(True, "texts that the linear path is sure of skip the pyramid")
-    calibrate: bool = _setting(True, "fit the probabilities on validation rows")
+    calibrate: bool = _setting(True, "fit a lone pyramid's probabilities on validation rows; a mix always is")
     compress: bool = _setting(True, "prune and store tables as int8 where validation shows no loss")
 
     def __post_init__(self) -> None:

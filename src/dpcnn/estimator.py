@@ -74,6 +74,10 @@ class DPCNNClassifier(ClassifierMixin, BaseEstimator):
     ) -> "DPCNNClassifier":
         """Train on texts X and labels y. `valid` is a pair of texts and labels; without it, rows are held out of X."""
         runtime, examples = Runtime.of(self.device, self.threads, self.time_budget), _examples(X, y)
+        if not any(examples.texts):
+            raise DPCNNError("Every text is empty or missing. Pass the column that holds the texts.")
+        if valid is not None and not (isinstance(valid, tuple | list) and len(valid) == 2):
+            raise DPCNNError("valid must be a pair of texts and labels. For a share, use the setting validation_share.")
         views = self.views if isinstance(self.views, list | tuple) else [self.views] if self.views else []
         data = pipeline.Data(
             examples,
@@ -86,7 +90,7 @@ class DPCNNClassifier(ClassifierMixin, BaseEstimator):
             model = pipeline.train(self._config(), data, runtime)
         self.predictor_ = Predictor(model.to_archive(), self.threads)
         self.classes_, self.history_ = self.predictor_.classes_, model.record["history"]
-        self._indicator = examples.labels.multilabel and getattr(y, "ndim", 1) == 2
+        self._indicator = examples.labels.indicator
         return self
 
     def predict(self, X: Any) -> Any:

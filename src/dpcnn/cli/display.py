@@ -11,7 +11,7 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from dpcnn.config import write_settings
+from dpcnn.cli.settings import write_settings
 from dpcnn.inference.explanation import Explanation
 from dpcnn.terminal import printable
 
@@ -28,7 +28,8 @@ def show_metrics(metrics: dict[str, Any]) -> None:
     scores = [(name, f"{metrics[key]:.2%}") for key, name in names.items() if key in metrics]
     _show_facts([("Rows", f"{metrics['rows']:,}"), *scores])
     if unknown := metrics["unknown_labels"]:
-        _console().print(f"The model lacks these labels, so they count as errors: {_listed(unknown)}\n")
+        _console().print(f"The model lacks these labels, so they count as errors: {_listed(unknown)}")
+        _console().print("If a cell holds several labels, name what separates them with --label-separator.\n")
     title = "Classes"
     if len(classes) > _MOST_CLASSES:
         title = f"The {_MOST_CLASSES} weakest of {len(classes):,} classes (--json has all)"

@@ -12,6 +12,7 @@ from typer import Option
 from dpcnn.cli import options
 from dpcnn.cli.settings import read_settings, write_settings
 from dpcnn.config import configure
+from dpcnn.errors import DPCNNError
 from dpcnn.files import check_writable
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from dpcnn.inference.model import Model
 
 _STARTED = time.monotonic()  # a time budget covers the imports too
+_DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx", ".toml")
 
 log = logging.getLogger("dpcnn")
 
@@ -67,8 +69,8 @@ def train(
     source = options.source(data, text, label, encoding, label_separator)
     rows = pipeline.Data(
         Examples(source),
-        Examples(replace(source, path=valid)) if valid else None,
-        _texts(replace(source, path=unlabeled, label=())) if unlabeled else None,
+        Examples(replace(source, path=valid, secondary=True)) if valid is not None else None,
+        _texts(replace(source, path=unlabeled, label=(), secondary=True)) if unlabeled is not None else None,
         views=[Views.load(path) for path in views or ()],
     )
     runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
@@ -139,7 +141,7 @@ def tune(
     from dpcnn.training.runtime import Runtime
 
     source = options.source(data, text, label, encoding, label_separator)
-    rows = Data(Examples(source), Examples(replace(source, path=valid)) if valid else None)
+    rows = Data(Examples(source), Examples(replace(source, path=valid, secondary=True)) if valid is not None else None)
     runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
     study = Checkpoint(Path(f"{output}.study"), resume=True)
     model, winning = tuning.tune(fixed, rows, runtime, study)
@@ -155,6 +157,8 @@ def _settings(file: Path | None, assignments: list[str] | None, flags: dict[str,
 def _check_output(output: Path, *inputs: str | Path | None) -> None:
     check_writable(output)
     options.refuse_overwriting(output, *inputs)
+    if str(output) == "-" or output.suffix.lower() in _DATA_SUFFIXES:  # most likely a slip that would destroy data
+        raise DPCNNError(f"{output} is no name for a model or views file. Choose one such as tickets.dpcnn.")
 
 
 def _texts(source: "Source") -> Iterator[list[str]]:

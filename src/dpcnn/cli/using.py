@@ -35,7 +35,9 @@ def predict(
 
     predictor = dpcnn.load(model, threads, early_exit)
     chunks = (
-        read_chunks(options.source(data, text, label, encoding)) if data else read_lines(sys.stdin.buffer, encoding)
+        read_chunks(options.source(data, text, label, encoding))
+        if data is not None
+        else read_lines(sys.stdin.buffer, encoding)
     )
     batches = ((chunk, answer_columns(predictor, chunk.texts, top, min_probability)) for chunk in chunks)
     if output:

@@ -63,6 +63,10 @@ def interpret(values: list[Any], table: Table, source: Source) -> list[Any]:
     """Return the class that each distinct label of a file stands for."""
     split = source.label_separator is not None
     if (split or not table.typed) and all(PLAIN_NUMBER.fullmatch(str(value)) for value in values):
+        spellings = {as_number(str(value)): value for value in values if not str(value).endswith(".0")}
+        for value in values:
+            if (other := spellings.get(number := as_number(str(value)), value)) != value and number % 1:
+                log.info("Taking %r and %r as one number. If they differ, put a letter before them.", value, other)
         values = [as_number(str(value)) for value in values]
     if all(type(value) in (int, float) for value in values):
         whole = all(value % 1 == 0 for value in values)

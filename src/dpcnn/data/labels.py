@@ -2,10 +2,10 @@
 
 import re
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class Labels:
     classes: list[Any]
     codes: np.ndarray
     offsets: np.ndarray | None = None
+    indicator: bool = False  # they came as a 0/1 matrix, whose order the classes keep
 
     def __len__(self) -> int:
         return len(self.codes) if self.offsets is None else len(self.offsets) - 1
@@ -61,6 +62,15 @@ class Labels:
                 known.append(label)
             recode.append(code)
         return _recoded(known, recode, self.codes, self.offsets)
+
+
+class Labelled(Protocol):
+    """Chunks of texts. `labels` may be read once they have been."""
+
+    @property
+    def labels(self) -> Labels: ...
+
+    def __iter__(self) -> Iterator[list[str]]: ...
 
 
 class LabelCoder:
@@ -132,13 +142,15 @@ def _from_matrix(matrix: np.ndarray, names: list[Any]) -> Labels:
         raise DPCNNError(f"There are {len(names):,} label columns, and the limit is {MAX_CLASSES:,}. Pass fewer.")
     marked = matrix.astype(bool)
     offsets = np.concatenate([[0], marked.sum(axis=1).cumsum()])
-    return _sorted([_plain(name) for name in names], marked.nonzero()[1], offsets)
+    return Labels([_plain(name) for name in names], marked.nonzero()[1].astype(np.int32), offsets, indicator=True)
 
 
 def _sorted(values: list[Any], codes: np.ndarray, offsets: np.ndarray | None) -> Labels:
     numbers = {_meaning(value): value for value in values if not isinstance(value, str)}
     values = [numbers.get(_meaning(value), value) for value in values]  # "1" beside 1 is that number
     classes = sorted(set(values), key=lambda label: (isinstance(label, str), label))
+    if huge := [label for label in classes if isinstance(label, int) and not -(2**63) <= label < 2**63]:
+        raise DPCNNError(f"The label {huge[0]} is too large for a number in JSON. Make the labels strings.")
     code_of = {label: code for code, label in enumerate(classes)}
     return _recoded(classes, [code_of[value] for value in values], codes, offsets)
 

@@ -11,7 +11,7 @@ _LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)\s*")
 
 
 def read_plain(passages: Iterator[str], source: Source, labelled: bool) -> Table:
-    if labelled or source.text not in ((), ("text",), ("1",)):
+    if labelled or not (source.secondary or source.text in ((), ("text",), ("1",))):
         raise DPCNNError(
             f"{source} has one text per line, so no labels and no columns to name. Labelled data is a table (CSV, "
             "TSV, JSON Lines, Parquet, xlsx), lines that start with __label__NAME, or a folder per class."

@@ -34,8 +34,8 @@ def folded(name: Any) -> str:
 def choose_columns(sample: Block, source: Source, labelled: bool) -> tuple[list[str], list[str]]:
     """Return the text and label columns: by flag, else by name, else by what the first rows hold."""
     names = list(sample)
-    text = [_find(wanted, names, source, "--text") for wanted in source.text]
-    label = [_find(wanted, names, source, "--label") for wanted in source.label] if labelled else []
+    text = _find_all(source.text, names, source, "--text")
+    label = _find_all(source.label, names, source, "--label") if labelled else []
     if set(text) & set(label):
         raise DPCNNError("--text and --label name the same column. Name different ones.")
 
@@ -57,6 +57,15 @@ def choose_columns(sample: Block, source: Source, labelled: bool) -> tuple[list[
 def announce_columns(text: list[str], label: list[str], source: Source) -> None:
     labels = f" and labels from {', '.join(map(repr, label))}" if label else ""
     log.info("Taking texts from column %s%s of %s.", " + ".join(map(repr, text)), labels, source)
+
+
+def _find_all(wanted: tuple[str, ...], names: list[str], source: Source, flag: str) -> list[str]:
+    try:
+        return [_find(name, names, source, flag) for name in wanted]
+    except DPCNNError:
+        if source.secondary:
+            return []
+        raise
 
 
 def _find(wanted: str, names: list[str], source: Source, flag: str) -> str:

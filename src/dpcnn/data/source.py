@@ -20,6 +20,7 @@ class Source:
     label: tuple[str, ...] = ()  # several are 0/1 columns, one per class
     encoding: str | None = None
     label_separator: str | None = None
+    secondary: bool = False  # the columns were named for another file, so they count only if this one has them
 
     def __str__(self) -> str:
         return "standard input" if self.path == "-" else str(self.path)

@@ -39,7 +39,7 @@ class Archive:
     def open(cls, path: str | os.PathLike[str], kind: str) -> "Archive":
         try:
             with open(path, "rb") as file:  # a private mapping: shared between processes until written, which is never
-                mappable = os.fstat(file.fileno()).st_size
+                mappable = os.fstat(file.fileno()).st_size and os.name != "nt"  # Windows cannot replace a mapped file
                 content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) if mappable else bytearray(file.read())
         except OSError as error:
             raise DPCNNError(f"Cannot open the {kind} file {path}: {error.strerror}. Check the path.") from error

@@ -39,9 +39,7 @@ class Predictor:
         self.archive, self.threads, self.early_exit = archive, threads, early_exit
         self.model, self._threads = Model.from_archive(archive, name), count_threads(threads)
         classes = self.model.classes
-        numeric = (
-            len(set(map(type, classes))) == 1 and not isinstance(classes[0], str) and max(map(abs, classes)) < 2**63
-        )
+        numeric = len(set(map(type, classes))) == 1 and not isinstance(classes[0], str)
         self.classes_ = np.array(classes, None if numeric else object)
         self.multilabel = self.model.mix.threshold is not None
 

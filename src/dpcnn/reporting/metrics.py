@@ -1,13 +1,12 @@
 """A model's answers against the true labels, in memory that grows with the rows and never with rows times classes."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from dpcnn.data.labels import Labels
+from dpcnn.data.labels import Labelled
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.predictor import Predictor
 from dpcnn.reporting.confidence import calibration_bins, calibration_error, coverage
@@ -19,13 +18,6 @@ _MOST_SCORES = 2_000_000  # rows times classes held at once
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 _RESAMPLES = 200
 _Z = 1.96  # standard errors in half of a 95% interval
-
-
-class Labelled(Protocol):
-    @property
-    def labels(self) -> Labels: ...
-
-    def __iter__(self) -> Iterator[list[str]]: ...
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from dpcnn.compiled import kernel
+from dpcnn.errors import DPCNNError
 from dpcnn.text.hashing import build_index, find, insert
 from dpcnn.text.tokenizer import Tokenizer, Tokens, batch_bounds, gather_ranges
 
@@ -60,7 +61,13 @@ class TokenStore:
         self._letters.append(letters)
         self._sizes.append(np.diff(bounds))
         self._lengths.append(tokens.lengths)
-        self._file.write(words.data)
+        try:
+            self._file.write(words.data)
+        except OSError as error:
+            folder = tempfile.gettempdir()
+            raise DPCNNError(
+                f"Cannot store the tokens in {folder}: {error.strerror}. Set TMPDIR to a larger disk."
+            ) from error
         self.checksum = zlib.crc32(tokens.keys.data, self.checksum)
 
 

@@ -10,12 +10,13 @@ from dpcnn.inference.paths import LinearPath, PyramidPath
 from dpcnn.network import DPCNN
 from dpcnn.network.export import describe_layers, export
 from dpcnn.text.tokenizer import Tokens
-from dpcnn.training.calibration import Truth, calibrate, calibrate_linear
+from dpcnn.training.calibration import Truth, calibrate, calibrate_linear, changed_answers
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.linear import LinearTrainer
 
 _NO_LOSS = 1.003  # compression may raise the validation loss by this factor
-_SMALL_ENOUGH = 1_500_000  # bytes of linear table below which pruning is not tried
+_CHANGES = 0.005  # and change this share of the validation answers
+_SMALL_ENOUGH = 4_000_000  # bytes of linear table below which pruning is not tried
 _MOST_SCORES = 4_000_000  # rows times classes on which a model is calibrated
 
 
@@ -72,7 +73,8 @@ def _scores(pyramid: PyramidPath, tokens: Tokens, truth: Truth) -> np.ndarray:
 
 
 def _no_worse(truth: Truth, logits: np.ndarray, before: np.ndarray) -> bool:
-    return truth.loss(logits)[0] <= truth.loss(before)[0] * _NO_LOSS + 0.1
+    changes = changed_answers(Mix(threshold=0.5 if truth.multilabel else None), logits, before).sum()
+    return changes <= _CHANGES * len(logits) + 1 and truth.loss(logits)[0] <= truth.loss(before)[0] * _NO_LOSS + 0.1
 
 
 def _spread(corpus: Corpus, rows: np.ndarray) -> slice:

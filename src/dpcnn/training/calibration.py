@@ -11,6 +11,7 @@ from dpcnn.inference.model import Mix
 
 _LINEAR_SCALE = 3.0  # about what turns an SVM's margins into logits
 _EXIT_COST, _EXIT_SHARE = 0.0004, 0.005  # the accuracy that the exit may cost: outright, and as a share of the error
+_EXIT_CHANGES = 0.003  # the share of answers that it may change, for better or worse
 _FEWEST_FOR_EXIT = 40
 
 
@@ -79,9 +80,9 @@ def calibrate(config: Config, mix: Mix, linear: np.ndarray | None, pyramid: np.n
     elif config.calibrate:
         (scale,), bias = fit_scales([pyramid], truth, [1.0], 0.5)
         mix = replace(mix, pyramid=scale, bias=bias)
-    joined = mix.probabilities(mix.joined(0.0 if linear is None else linear, pyramid))
+    joined = mix.joined(0.0 if linear is None else linear, pyramid)
     if truth.multilabel:
-        mix = replace(mix, threshold=_best_threshold(joined, truth.labels))
+        mix = replace(mix, threshold=_best_threshold(expit(joined), truth.labels))
     if linear is not None and config.early_exit and len(linear) >= _FEWEST_FOR_EXIT:
         mix = replace(mix, exit_margin=_exit_margin(mix, mix.exited(linear), joined))
     return mix
@@ -94,19 +95,23 @@ def _best_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:
     return float(max(candidates, key=lambda t: (hits >= t).sum() / max((probabilities >= t).sum() + len(hits), 1)))
 
 
-def _exit_margin(mix: Mix, early: np.ndarray, joined: np.ndarray) -> float:
-    """The least margin above which answering early costs next to nothing.
-
-    The cost is reckoned from the joined model's probabilities, which are far less noisy than a count of mistakes. Few
-    rows may have missed the costly cases, so their margin is widened.
-    """
+def changed_answers(mix: Mix, logits: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which rows get another answer from `others`."""
     if mix.threshold is None:
-        costs = joined.max(1) - joined[np.arange(len(joined)), early.argmax(1)]
-    else:
-        differ = (mix.probabilities(early) >= mix.threshold) != (joined >= mix.threshold)
-        costs = (np.abs(joined - mix.threshold) * differ).sum(1)
-    margins = mix.margins(early)
-    order = np.argsort(-margins, kind="stable")
-    allowed = min(_EXIT_COST, _EXIT_SHARE * float(1 - joined.max(1).mean()))
-    affordable = int(np.searchsorted(costs[order].cumsum(), allowed * len(costs), "right"))
-    return float(margins[order[max(affordable - 1, 0)]] * (1 + 100 / len(costs)))
+        return logits.argmax(1) != others.argmax(1)
+    return ((mix.probabilities(logits) >= mix.threshold) != (mix.probabilities(others) >= mix.threshold)).any(1)
+
+
+def _exit_margin(mix: Mix, early: np.ndarray, joined: np.ndarray) -> float:
+    """The least margin above which answering early changes next to nothing.
+
+    Its cost is reckoned from the joined model's probabilities, which are far less noisy than a count of mistakes. Few
+    rows may have missed the costly cases, so with few the exit may change fewer answers, and its margin is widened.
+    """
+    rows, margins, changed = len(early), mix.margins(early), changed_answers(mix, early, joined)
+    probabilities, order = mix.probabilities(joined), np.argsort(-margins, kind="stable")
+    affordable = changed[order].cumsum() <= _EXIT_CHANGES * rows * min(rows / 3_000, 1)
+    if mix.threshold is None:
+        costs = probabilities.max(1) - probabilities[np.arange(rows), early.argmax(1)]
+        affordable &= costs[order].cumsum() <= min(_EXIT_COST * rows, _EXIT_SHARE * (1 - probabilities.max(1)).sum())
+    return float(margins[order[max(affordable.sum() - 1, 0)]] * (1 + 150 / rows))

@@ -35,12 +35,14 @@ class Checkpoint:
             if changed := [name for name in identity if stored.get(name) != identity[name]]:
                 raise DPCNNError(
                     f"Cannot resume from {self.folder}: the run there had different {', '.join(changed)}. "
-                    "Repeat its command, or leave out --resume to start again."
+                    "Repeat its command, or delete that folder to start again."
                 )
             log.info("Resuming from %s.", self.folder)
         elif self._writes:
             if self._resume:
-                log.info("There is nothing to resume in %s, so this run starts from the beginning.", self.folder)
+                log.info(
+                    "There is nothing to resume, so this run starts afresh. It keeps its progress in %s.", self.folder
+                )
             elif self.folder.exists():
                 log.info("Replacing the unfinished run in %s. (--resume would have finished it.)", self.folder)
             self.clear()
@@ -53,7 +55,7 @@ class Checkpoint:
         try:
             return torch.load(path, "cpu", weights_only=True)
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
-            raise DPCNNError(f"The checkpoint {path} is damaged. Leave out --resume to start again.") from error
+            raise DPCNNError(f"The checkpoint {path} is damaged. Delete its folder to start again.") from error
 
     def save(self, name: str, state: Any) -> None:
         if self.folder and self._writes:

@@ -4,12 +4,11 @@ import logging
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
 from dpcnn.config import Config
-from dpcnn.data.labels import Labels, encode_labels
+from dpcnn.data.labels import Labelled, Labels, encode_labels
 from dpcnn.errors import DPCNNError
 from dpcnn.text.ngrams import document_keys
 from dpcnn.text.store import TokenStore
@@ -18,14 +17,6 @@ from dpcnn.text.tokenizer import Tokens
 _MOST_HELD_OUT = 10_000
 
 log = logging.getLogger("dpcnn")
-
-
-class Labelled(Protocol):
-    """Chunks of texts; `labels` may be read once they have been."""
-
-    labels: Labels
-
-    def __iter__(self) -> Iterator[list[str]]: ...
 
 
 @dataclass
@@ -134,17 +125,19 @@ def _class_weights(config: Config, labels: Labels) -> np.ndarray:
     elif config.class_weight == "auto" and not labels.multilabel:  # there, the threshold does this job
         weights = np.sqrt(np.maximum(balanced / 2, 1))
     elif isinstance(config.class_weight, dict):
-        named = encode_labels(list(config.class_weight)).matched(labels.classes)
+        named = encode_labels([*config.class_weight, labels.classes[0]]).matched(labels.classes)  # one is sure to match
         if strangers := named.classes[len(counts) :]:
             raise DPCNNError(f"class_weight names labels that the data lacks: {strangers}. Check their spelling.")
-        weights[named.codes] = list(config.class_weight.values())
+        weights[named.codes[:-1]] = list(config.class_weight.values())
     return _row_maximum(labels, weights, 1)
 
 
 def _append(labels: Labels, valid: Labels) -> tuple[Labels, np.ndarray]:
     """Both sets of labels as one, and which validation rows have only labels that training has too."""
-    if valid.multilabel != labels.multilabel:
-        raise DPCNNError("Only one of the training and validation data has lists of labels. Give both the same form.")
+    if valid.multilabel and not labels.multilabel:
+        raise DPCNNError("The validation rows have lists of labels, and the training rows do not. Give both one form.")
+    if labels.multilabel and not valid.multilabel:
+        valid = replace(valid, offsets=np.arange(len(valid) + 1))
     valid = valid.matched(labels.classes)
     known = _row_maximum(valid, np.arange(len(valid.classes)), 0) < len(labels.classes)
     if not known.all():

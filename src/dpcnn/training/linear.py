@@ -5,8 +5,10 @@ for the class (Wang and Manning 2012). The solver is dual coordinate descent (Hs
 learning rate and reads a block of documents at a time.
 """
 
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 
@@ -41,12 +43,14 @@ class LinearTrainer:
         self.vocabulary = learn_vocabulary(corpus.tokens, documents, _FEATURES, room // 6, room * 2 // 3, 1)
         bounds = batch_bounds(lengths[documents] + 1 + self.classes // 50, _BLOCK)
         self._blocks = [documents[start:end] for start, end in bounds]
+        self._stop = threading.Event()
         self._cache: dict[int, Block] = {}
 
     def fit_all(self) -> dict[str, np.ndarray]:
         """The weights without the validation rows and with them, and scores of rows that their scorer never saw."""
         corpus = self.corpus
-        with ThreadPoolExecutor(self.runtime.threads) as pool:
+        with ThreadPoolExecutor(self.runtime.threads) as pool, ExitStack() as leaving:
+            leaving.callback(self._stop.set)  # or Ctrl-C would wait for whole fits
             held, final = (
                 pool.map(self.fit, [corpus.train, corpus.everything]) if corpus.refit else [self.fit(corpus.train)] * 2
             )
@@ -71,7 +75,7 @@ class LinearTrainer:
             for number, (block, *features) in self._expanded(random.permutation(len(self._blocks))):
                 order = random.permutation(np.flatnonzero(costs[block]))
                 _descend(*features, self.corpus.targets(block), costs[block] * _COST, order, duals[number], state, bias)
-                if epoch and self.runtime.seconds_left < 0:
+                if self._stop.is_set() or (epoch and self.runtime.seconds_left < 0):
                     return np.vstack([state[:, 0], bias])
         return np.vstack([state[:, 0], bias])
 

@@ -14,9 +14,9 @@ from dpcnn.network import DPCNN
 from dpcnn.network.batch import to_device
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.optimizers import Optimizer
-from dpcnn.training.parallel import mean_over_processes
+from dpcnn.training.parallel import mean_over_processes, require_agreement
 from dpcnn.training.progress import show_progress
-from dpcnn.training.runtime import Runtime, rank, world_size
+from dpcnn.training.runtime import Pace, Runtime, rank, world_size
 from dpcnn.training.step import parts_of, row_losses, train_step
 
 _WARM_UP = 0.1
@@ -73,7 +73,8 @@ class Loop:
     def run(self, watch: Watch | None = None) -> list[dict[str, Any]]:
         """Train, leave the best weights in the network, and return the history. `watch` sees each validation."""
         config, state, runtime = self.config, self.state, self.runtime
-        began, allowed, before = time.monotonic(), max(runtime.seconds_left, 1e-9), state["progress"]
+        pace = Pace(runtime, state["progress"])
+        require_agreement(state["step"], "have different checkpoints. Resume from a folder that all of them share")
         order, state["loss"] = None, state["loss"].to(runtime.device)
         with show_progress(self.name.capitalize()) as bar:
             while state["progress"] < 1:
@@ -87,9 +88,8 @@ class Loop:
                 )
                 state["step"] += 1
                 state["progress"] = state["step"] / self.steps
-                if math.isfinite(allowed):  # when time is short the clock drives the schedule, so it still ends well
-                    (used,) = mean_over_processes((time.monotonic() - began) / allowed)
-                    state["progress"] = max(state["progress"], before + (1 - before) * used if used < 1 else 1)
+                if math.isfinite(runtime.deadline):
+                    state["progress"] = max(state["progress"], *mean_over_processes(pace.progress(state["progress"])))
                 if state["step"] % _CHECK_EVERY == 0:
                     self._check(*mean_over_processes(float(state["loss"])))
                 if state["step"] % (config.validate_every or self.steps_an_epoch) == 0 or state["progress"] >= 1:
@@ -123,8 +123,7 @@ class Loop:
             state.update(best=len(history) - 1, best_weights={name: w.clone() for name, w in self.learnt.items()})
         elif best and config.patience and state["step"] - best["step"] >= config.patience:
             state["progress"] = 1.0
-        score = "micro-F1" if self.corpus.labels.multilabel else "accuracy"
-        return f"{note}, validation loss {entry['valid_loss']:.3f}, {score} {1 - entry['valid_error']:.1%}"
+        return f"{note}, validation {1 - entry['valid_error']:.1%}"
 
     @torch.no_grad()
     def _validate(self) -> dict[str, float]:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import distributed
 
+from dpcnn.errors import DPCNNError
 from dpcnn.training.optimizers import Optimizer
 from dpcnn.training.runtime import rank, world_size
 
@@ -31,6 +32,12 @@ def from_first_process(compute: Callable[[], Any]) -> Any:
     if world_size() > 1:
         distributed.broadcast_object_list(box, device=torch.device("cpu"))
     return box[0]
+
+
+def require_agreement(value: Any, otherwise: str) -> None:
+    """Processes that set out differently would wait for each other for ever."""
+    if any(mean_over_processes(float(value != from_first_process(lambda: value)))):
+        raise DPCNNError(f"The processes {otherwise}.")
 
 
 def mean_over_processes(*values: float) -> list[float]:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from dpcnn.config import PRESETS, Config
+from dpcnn.data.labels import Labelled
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
@@ -21,10 +22,10 @@ from dpcnn.network.views import Views
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.store import TokenStore
 from dpcnn.training.assembly import TrainedLinear, assemble
-from dpcnn.training.corpus import Corpus, Labelled, read_corpus
+from dpcnn.training.corpus import Corpus, read_corpus
 from dpcnn.training.linear import LinearTrainer
 from dpcnn.training.loop import Loop, Watch
-from dpcnn.training.parallel import from_first_process
+from dpcnn.training.parallel import from_first_process, require_agreement
 from dpcnn.training.pretraining import pretrain_views
 from dpcnn.training.runtime import Runtime, world_size
 from dpcnn.training.step import LONGEST_TEXT
@@ -73,9 +74,8 @@ def train_pyramid(
     held = export(network)
     if corpus.refit and len(corpus.valid):
         # A short second run, with the held-out rows three times as often, gives most of what a whole one would.
-        assert config.epochs
         rows = np.random.default_rng(config.seed).permutation(np.append(corpus.train, corpus.valid.repeat(3)))
-        rows = np.resize(rows, len(rows) * config.epochs // 6 + 1)
+        rows = np.resize(rows, int(len(rows) * history[-1]["epoch"]) // 6 + 1)
         network.config = replace(config, epochs=1, learning_rate=0.6 * config.learning_rate, validate_every=None)
         Loop(network, replace(corpus, train=rows, valid=rows[:0]), runtime.part(0.45), "refit").run()
         network.config = config
@@ -91,7 +91,8 @@ def prepare(config: Config, data: Data, runtime: Runtime) -> tuple[TokenStore, C
     corpus = read_corpus(config, store, data.train, data.valid, data.unlabeled or (), data.sample_weight)
     _announce_cuts(config, corpus)
     inputs = gather_inputs(replace(config, pretrained=vectors), corpus.tokens, corpus.train)
-    runtime.checkpoint.begin(_identity(config, corpus, data.views, inputs))
+    runtime.checkpoint.begin(identity := _identity(config, corpus, data.views, inputs))
+    require_agreement(identity, "read different data or settings. Give every machine the same")
     return store, corpus, inputs
 
 

@@ -20,7 +20,7 @@ from dpcnn.text.ngrams import count_words, frequent_ngrams, most_frequent
 from dpcnn.text.tokenizer import Tokens, batch_bounds, gather_ranges
 from dpcnn.training.function_words import function_words
 from dpcnn.training.progress import show_progress
-from dpcnn.training.runtime import Runtime
+from dpcnn.training.runtime import Pace, Runtime
 from dpcnn.training.view_steps import Layers, learn_regions
 
 _WORDS, _NGRAMS, _LEAST = 30_000, 200_000, 5
@@ -33,7 +33,7 @@ log = logging.getLogger("dpcnn")
 
 def pretrain_views(config: Config, tokens: Tokens, documents: np.ndarray, runtime: Runtime) -> Views:
     counts = count_words(tokens, documents)
-    if np.count_nonzero(counts) < 2:
+    if np.count_nonzero(counts) < 2 or tokens.lengths[documents].max() < 4:  # a region needs words beside it
         raise DPCNNError("There is too little text to pretrain on. Check the file, and the text column (--text).")
     words = tokens.keys[most_frequent(counts, _WORDS)]
     ngrams = frequent_ngrams(tokens, documents, range(1, 4), _NGRAMS, _LEAST)["key"].copy()
@@ -92,24 +92,24 @@ def _train_view(
     layers = Layers(*(random.standard_normal(shape, np.float32) * np.float32(0.01) for shape in shapes))
     layers.hidden[-1] = layers.output[:, -1] = 0
     velocity = Layers(*(np.zeros((len(w) * bool(config.view_momentum), w.shape[1]), np.float32) for w in layers))
-    lengths, allowed = tokens.lengths, runtime.seconds_left
+    lengths, pace = tokens.lengths, Pace(runtime)
     seen, total, loss = 0.0, config.view_epochs * int(lengths[documents].sum()), 0.0
     for _ in range(config.view_epochs):
         order = random.permutation(documents)
         for start, end in batch_bounds(lengths[order] + 1, _SHUFFLED):
-            if stop.is_set() or done[0] >= 1:
-                return layers.hidden, loss
             some = tokens.take(order[start:end])
             inputs, targets = view_examples(view, some, outputs, sides)
             regions = random.permutation(np.flatnonzero((np.diff(inputs.offsets) > 0) & (np.diff(targets.offsets) > 0)))
             pieces, losses = np.array_split(regions, max(len(regions) // _PIECE, 10)), 0.0
             for piece in pieces:
+                if stop.is_set() or (done[0] >= 1 and runtime.seconds_left < 0):
+                    return layers.hidden, loss
                 rate = config.view_learning_rate * (0.1 if done[0] >= 0.8 else 1)
                 x, y = (Bags(*gather_ranges(b.rows, b.offsets[piece], b.offsets[piece + 1])) for b in (inputs, targets))
                 draws = random.integers(0, 2**16, (len(y.rows), _NEGATIVES), np.uint16)
                 losses += learn_regions(x, y, draws, layers, velocity, rate, config.view_momentum)
                 seen += len(some.words) / len(pieces)
-                done[0] = max(seen / total, 1 - runtime.seconds_left / allowed if np.isfinite(allowed) else 0)
+                done[0] = pace.progress(seen / total)
             loss = losses / len(regions) if len(regions) else loss
             if not loss < 1e6:
                 raise DPCNNError(

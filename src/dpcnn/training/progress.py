@@ -21,13 +21,13 @@ class Bar:
         self._display.update(self._task, note=text)
         if self._display.disable:
             left = self._display.tasks[0].time_remaining
-            log.info("%s: %s%s", self._title, text, f", {left:.0f} s left" if left else "")
+            log.info("%s: %s%s", self._title, text, f", {left:.0f} s left" if left and left > 1 else "")
 
 
 @contextmanager
 def show_progress(title: str) -> Iterator[Bar]:
     console = Console(stderr=True)
-    columns = ("{task.description}", progress.BarColumn(20), progress.TimeRemainingColumn(elapsed_when_finished=True))
+    columns = ("{task.description}", progress.BarColumn(16), progress.TimeRemainingColumn(elapsed_when_finished=True))
     hidden = not (console.is_terminal and log.isEnabledFor(logging.INFO))
     display = progress.Progress(*columns, "{task.fields[note]}", console=console, disable=hidden, refresh_per_second=4)
     if hidden:

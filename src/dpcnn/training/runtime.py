@@ -61,6 +61,12 @@ class Runtime:
             _keep_freed_memory()
             try:
                 yield
+            except RuntimeError as error:
+                if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+                    raise DPCNNError(
+                        "Training ran out of memory. Lower batch_size, maps or vocabulary_size."
+                    ) from error
+                raise
             finally:
                 torch.set_num_threads(threads)
                 if on_gpu and not strict:
@@ -72,6 +78,17 @@ class Runtime:
         else:
             native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         return torch.autocast(self.device.type, torch.bfloat16, enabled=native and config.precision == "auto")
+
+
+class Pace:
+    """When time is short the clock drives a schedule in place of its steps, so that it still ends well."""
+
+    def __init__(self, runtime: Runtime, done: float = 0.0) -> None:
+        self._began, self._allowed, self._done = time.monotonic(), max(runtime.seconds_left, 1e-9), done
+
+    def progress(self, by_steps: float) -> float:
+        used = (time.monotonic() - self._began) / self._allowed
+        return max(by_steps, self._done + (1 - self._done) * used if used < 1 else 1)
 
 
 def rank() -> int:
@@ -98,12 +115,14 @@ def process_group() -> Iterator[None]:
 
 
 def _choose_device(name: str | None) -> torch.device:
-    kind, _, number = (name or ("cuda" if torch.cuda.is_available() else "cpu")).partition(":")
+    kind, _, number = str(name or ("cuda" if torch.cuda.is_available() else "cpu")).partition(":")
     if kind == "cpu":
         return torch.device("cpu")
     number = number or os.environ.get("LOCAL_RANK", "0")
     if kind != "cuda" or not number.isdigit() or int(number) >= torch.cuda.device_count():
-        raise DPCNNError(f"There is no device {name!r}: PyTorch sees {torch.cuda.device_count()} CUDA GPU(s). Use cpu.")
+        raise DPCNNError(
+            f"There is no device {kind}:{number}; PyTorch sees {torch.cuda.device_count()} CUDA GPU(s). Use cpu."
+        )
     torch.cuda.set_device(int(number))
     return torch.device("cuda", int(number))
 

@@ -1,7 +1,6 @@
 """A transformer that answers for the user's labels: fine-tuned here, or taken as the user fine-tuned it."""
 
 import math
-import time
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from dpcnn.text.tokenizer import batch_bounds
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.loop import triangle
 from dpcnn.training.progress import show_progress
-from dpcnn.training.runtime import Runtime
+from dpcnn.training.runtime import Pace, Runtime
 from dpcnn.training.step import row_losses
 
 _LONGEST = 256  # word pieces that the teacher reads
@@ -102,7 +101,7 @@ class Teacher(nn.Module):
         if state["step"]:
             self.load_state_dict(state.pop("weights"))
             optimizer.load_state_dict(state.pop("optimizer"))
-        began, allowed, before = time.monotonic(), max(runtime.seconds_left, 1e-9), state["progress"]
+        pace = Pace(runtime, state["progress"])
 
         def snapshot() -> dict[str, Any]:
             return state | {"weights": self.state_dict(), "optimizer": optimizer.state_dict()}
@@ -125,8 +124,7 @@ class Teacher(nn.Module):
                 optimizer.step()
                 optimizer.zero_grad()
                 state["step"] += 1
-                used = (time.monotonic() - began) / allowed
-                state["progress"] = max(state["step"] / len(batches), before + (1 - before) * used)
+                state["progress"] = pace.progress(state["step"] / len(batches))
                 bar.reach(min(state["progress"], 1))
                 if state["step"] % math.ceil(len(batches) / epochs) == 0:
                     bar.note(f"epoch {state['step'] * epochs / len(batches):.0f}/{epochs}")

@@ -52,7 +52,7 @@ def tune(
         if not state["best"] and (needed := overhead * estimate({})) > runtime.seconds_left:
             kept.clear()
             raise DPCNNError(
-                f"The time budget is too small: one trial takes about {needed:.0f} s. Give several times that."
+                f"The time budget is too small: after start-up, a trial takes about {needed + 1:.0f} s. Give it more."
             )
         linear = pipeline.train_linear(config, corpus, replace(runtime, checkpoint=kept)) if config.linear else None
         study = _study(config, space, state["trials"])
