@@ -6,11 +6,13 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import corpora
+import numpy as np
 import torch
 from accuracy import ENCODER, VARIANTS
 from matplotlib import pyplot
 from peers import PEERS, peer_errors
 from runs import model_path, run
+from sklearn.linear_model import LogisticRegression
 from speed import rate
 
 import dpcnn
@@ -40,9 +42,27 @@ def measure(folder, name):
     return points | {"the teacher (MiniLM)": (figures["teacher"], rate(answer, texts[:500], 1))}
 
 
+def frozen_error(folder, name):
+    """The cheaper kind of teacher: logistic regression on the encoder's frozen sentence vectors."""
+    teacher = Teacher(ENCODER, [0, 1]).eval()
+    teacher.head = torch.nn.Identity()
+
+    def vectors(texts):
+        pieces = teacher.encode(texts)
+        order = np.argsort(list(map(len, pieces)))
+        with torch.no_grad(), Runtime.of("cpu").autocast(configure({})):
+            found = [teacher([pieces[i] for i in order[at : at + 128]]) for at in range(0, len(order), 128)]
+        return torch.nn.functional.normalize(torch.cat(found)).numpy()[np.argsort(order)]
+
+    (texts, labels), (test, truth) = corpora.read(folder, name, "train"), corpora.read(folder, name, "test")
+    return 1 - LogisticRegression(C=10, max_iter=1000).fit(vectors(texts), labels).score(vectors(test), truth)
+
+
 def main(folder):
     results = [corpora.cached(f"frontier/{name}", partial(measure, folder, name)) for name in NAMES]
     rows = [[title, *(f"{100 * r[title][0]:.1f}%, {r[title][1]:,.0f}" for r in results)] for title in results[0]]
+    frozen = [corpora.cached(f"frozen/{name}", partial(frozen_error, folder, name)) for name in NAMES]
+    rows.append(["a head on frozen MiniLM", *(f"{100 * error:.1f}%" for error in frozen)])
     corpora.print_table(["test error, texts a second", *NAMES], rows)
     figure, axis = pyplot.subplots(figsize=(8, 4.4), layout="constrained")
     for title in results[0]:

@@ -136,7 +136,7 @@ def test_views_depend_on_the_seed_and_not_on_the_threads(settings, examples):
     assert first == again != other
 
 
-@pytest.mark.parametrize("texts", [["a b c d"], ["", "one two three four five six seven"], ["a b c d e f g h i j"] * 30])
+@pytest.mark.parametrize("texts", [["a b c d"], ["", "one two three four five six seven"], ["a b c d e f g h i"] * 30])
 def test_very_little_text_still_gives_views(texts):
     """Its batches are short, and each word is beside most regions: both would make plain SGD diverge."""
     views = pretrained(texts).inputs()

@@ -21,7 +21,7 @@ from dpcnn.training.runtime import Pace, Runtime
 from dpcnn.training.step import row_losses
 
 _LONGEST = 256  # word pieces that the teacher reads
-_BATCH, _STEPS = 32, 1_200
+_BATCH, _STEPS, _LEARNT_PIECES = 32, 1_200, 700_000  # it trains for about this many steps or pieces, whichever is less
 _PIECES = 4_096  # in one batch of answers
 
 
@@ -91,8 +91,9 @@ class Teacher(nn.Module):
         """Learn the training rows, of which `texts` holds the strings by document number."""
         assert self.head is not None
         rows, pieces = corpus.train, self.encode([texts[row] for row in corpus.train])
-        epochs = min(max(round(_STEPS * _BATCH / len(rows)), 2), 10)
-        batches = _batches(np.array([len(row) for row in pieces]), epochs, config.seed)
+        lengths = np.array([len(row) for row in pieces])
+        epochs = min(max(round(min(_STEPS * _BATCH / len(rows), _LEARNT_PIECES / lengths.sum())), 2), 10)
+        batches = _batches(lengths, epochs, config.seed)
         self.model.get_input_embeddings().requires_grad_(False)  # half of a small model, and the student's input
         peak = 1e-4 * (384 / self.head.in_features) ** 2
         groups = [{"params": [w for w in self.model.parameters() if w.requires_grad], "peak": peak}]
