@@ -18,7 +18,8 @@ from dpcnn.training.progress import show_progress
 from dpcnn.training.runtime import Runtime
 from dpcnn.training.teacher import Teacher
 
-_COPIED_TOKENS, _MOST_COPIES = 2_000_000, 25  # the copies hold this many tokens, or this many times the originals'
+_EXTRA_TOKENS = 1_500_000  # in unlabelled texts and copies together; copies always get a third of it
+_MOST_COPIES = 25  # of each text
 _CHUNK = 2_000
 
 log = logging.getLogger("dpcnn")
@@ -33,9 +34,9 @@ def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) 
     known = {corpus.tokens.spell(word) for word in range(1, min(len(corpus.tokens.keys), 100_000))}
     perturber = Perturber(sources, store.tokenizer, nearest_words(*teacher.words(), known))
     mean_length = corpus.tokens.lengths[corpus.train].clip(max=400).mean() + 1
-    extra = sources[len(corpus.train) :] + perturber.copies(
-        min(int(_COPIED_TOKENS / mean_length), _MOST_COPIES * len(sources)), config.seed
-    )
+    room = int(_EXTRA_TOKENS / mean_length)
+    copies = min(max(room - len(corpus.unlabeled), room // 3), _MOST_COPIES * len(sources))
+    extra = sources[len(corpus.train) :] + perturber.copies(copies, config.seed)
     taught = from_first_process(lambda: _teach(teacher, texts, extra, config, corpus, runtime))
     answers = np.concatenate([chunk.numpy() for chunk in taught["answers"]])
     store.add([extra[len(corpus.unlabeled) : len(answers)]])
