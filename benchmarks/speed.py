@@ -64,11 +64,14 @@ def bulk(folder):
         path, texts, training = model(folder, name), test_texts(folder, name), corpora.read(folder, name, "train")
         one, every, whole = dpcnn.load(path, 1), dpcnn.load(path), dpcnn.load(path, 1, early_exit=False)
         peer = FastText(epochs=1).fit(*training)  # its speed does not depend on its epochs
-        svm = PEERS["word SVM"]().fit(*(column[:: len(column) // 3000] for column in training))
+        svm = PEERS["word SVM"]().fit(*corpora.read(folder, f"{name}:3000", "train"))
         many = texts[:10_000] * -(-4_000_000 // sum(map(len, texts[:10_000])))
-        theirs, ours, both = rate(peer.predict, many, 3), rate(one.predict, many), rate(every.predict, many)
+        rounds = [
+            [rate(model.predict, many, 1) for model in (peer, one, every)] for _ in range(5)
+        ]  # in turn, against drift
+        theirs, ours, both = map(median, zip(*rounds, strict=True))
         others = (
-            rate(peer.predict_spaced, spaced(many), 3),
+            rate(peer.predict_spaced, spaced(many), 1),
             rate(svm.predict, texts[:2000], 1),
             rate(whole.predict, texts[:2000]),
         )

@@ -69,6 +69,7 @@ def test_a_slow_feeder_gets_each_answer_at_once_and_a_closed_pipe_ends_quietly(m
             assert json.loads(process.stdout.readline())["label"] == label
         process.stdout.close()
         process.stdin.write(b"nobody is listening\n")
+        process.stdin.close()
         assert process.stderr.read() == b""
 
 

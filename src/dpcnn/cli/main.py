@@ -1,5 +1,7 @@
 """The `dpcnn` command. Each subcommand imports what it needs when it runs, so that all of them start quickly."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -32,6 +34,8 @@ class _Notices(logging.Handler):
 def main() -> None:
     # Idle BLAS threads spin against ours, and starting them is a good part of NumPy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # imports make many objects and no garbage; nor is a last collection of any use
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log = logging.getLogger("dpcnn")
     log.addHandler(_Notices())

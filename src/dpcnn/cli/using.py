@@ -1,6 +1,7 @@
 """The commands that use a model: predict, evaluate, explain, serve and info."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from typer import Argument, Option
 
 import dpcnn
 from dpcnn.cli import options
+from dpcnn.cli.streaming import print_in_order
 from dpcnn.files import check_writable
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -40,6 +42,10 @@ def predict(
         else read_lines(sys.stdin.buffer, encoding)
     )
     batches = ((chunk, answer_columns(predictor, chunk.texts, top, min_probability)) for chunk in chunks)
+
+    def answer_lines(texts: list[str]) -> bytes:
+        return json_lines(answer_columns(predictor, texts, top, min_probability))
+
     if output:
         from dpcnn.data.writer import write_predictions
 
@@ -50,9 +56,7 @@ def predict(
 
         show_predictions((chunk.texts, columns) for chunk, columns in batches)
     else:
-        for _, columns in batches:
-            sys.stdout.buffer.write(json_lines(columns))
-            sys.stdout.buffer.flush()
+        print_in_order((partial(answer_lines, chunk.texts) for chunk in chunks), 1 if threads == 1 else 2)
 
 
 def evaluate(
