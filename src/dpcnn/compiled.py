@@ -30,8 +30,7 @@ def vectorised(function: Callable[..., Any]) -> Any:
     return kernel(function, fastmath={"reassoc", "contract", "nsz"})
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, place: Any) -> Any:
+def _prefetch(_: Any, array: Any, place: Any) -> Any:
     """Start loading the element at that flat place. Tables are far larger than the cache, and read at random."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -42,3 +41,6 @@ def prefetch(_: Any, array: Any, place: Any) -> Any:
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, into every cache, as data
 
     return numba.void(array, place), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
