@@ -61,8 +61,8 @@ def reading(folder, scratch):
 
 def processes(folder, scratch):
     (test, truth), table = corpora.read(folder, "thucnews", "test"), []
-    data = write(scratch / "data.jsonl", *corpora.read(folder, "thucnews:30000", "train"))
-    for preset, epochs in {"tutorial": 2, "auto": 8}.items():
+    data = write(scratch / "data.jsonl", *corpora.read(folder, "thucnews:20000", "train"))
+    for preset, epochs in {"tutorial": 2, "auto": 4}.items():
         for count in (1, 2):
             launcher = [
                 sys.executable,
@@ -75,7 +75,7 @@ def processes(folder, scratch):
             took, _ = process([*launcher, "-m", "dpcnn", "train", data, "-o", scratch / "model", *options])
             accuracy = np.mean(dpcnn.load(scratch / "model").predict(test) == np.array(truth))
             table.append([f"`{preset}`", count, f"{took:.0f}", f"{accuracy:.1%}"])
-    corpora.print_table(["30,000 thucnews rows", "processes", "seconds, start-up included", "accuracy"], table)
+    corpora.print_table(["20,000 thucnews rows", "processes", "seconds, start-up included", "accuracy"], table)
 
 
 def kills(folder, scratch):

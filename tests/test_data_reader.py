@@ -360,9 +360,9 @@ def test_row_limit(source, monkeypatch):
 
 
 def test_chunks_are_bounded_and_in_order(source):
-    texts = [f"row {row}" for row in range(20_000)]
+    texts = [f"row {row}" for row in range(70_000)]
     for data in source("a.txt", "\n".join(texts)), source("a.csv", "\n".join(["text", *texts])):
-        assert [len(chunk.texts) for chunk in read_chunks(data)] == [8192, 8192, 3616]
+        assert [len(chunk.texts) for chunk in read_chunks(data)] == [32_768, 32_768, 4_464]
         assert texts_of(data) == texts
 
 

@@ -10,6 +10,7 @@ import typer
 
 from dpcnn.cli import demo, learning, using
 from dpcnn.errors import DPCNNError, MissingExtra, needing_extras
+from dpcnn.memory import keep_freed_memory
 from dpcnn.terminal import printable
 
 app = typer.Typer(
@@ -36,6 +37,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports make many objects and no garbage; nor is a last collection of any use
     atexit.register(gc.freeze)
+    keep_freed_memory()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log = logging.getLogger("dpcnn")
     log.addHandler(_Notices())

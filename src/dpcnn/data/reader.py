@@ -44,7 +44,8 @@ def read_lines(stream: Any, encoding: str | None = None) -> Iterator[Chunk]:
     pieces = iter(lambda: stream.read1(PIECE_BYTES), b"")
     for passage in decode_passages(pieces, known_encoding(encoding or "utf-8"), Source("-")):
         texts = split_lines(passage)
-        yield from _bounded(Chunk(texts, {"text": texts}))
+        for start in range(0, len(texts), CHUNK_ROWS):  # a passage is short, unless it is one long line
+            yield Chunk(part := texts[start : start + CHUNK_ROWS], {"text": part})
 
 
 class Examples:

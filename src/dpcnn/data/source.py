@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-CHUNK_ROWS = 8192
+CHUNK_ROWS = 32_768
 CHUNK_CHARACTERS = 4_000_000
 MAX_ROW_CHARACTERS = 100_000_000
 

@@ -8,6 +8,8 @@ import orjson
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.predictor import Predictor
 
+_MOST_SCORES = 2_000_000  # texts times classes held at once
+
 
 def answer_columns(
     predictor: Predictor, texts: list[str], top: int | None = None, min_probability: float | None = None
@@ -20,6 +22,17 @@ def answer_columns(
         raise DPCNNError(f"top must be at least 1, not {top}.")
     if min_probability is not None and not 0 <= min_probability <= 1:
         raise DPCNNError(f"The least probability must be from 0 to 1, not {min_probability}.")
+    step = _MOST_SCORES // len(predictor.classes_)
+    columns = _columns(predictor, texts[:step], top, min_probability)
+    for start in range(step, len(texts), step):
+        for name, values in _columns(predictor, texts[start : start + step], top, min_probability).items():
+            columns[name] += values
+    return columns
+
+
+def _columns(
+    predictor: Predictor, texts: list[str], top: int | None, min_probability: float | None
+) -> dict[str, list[Any]]:
     probabilities, classes = predictor.predict_proba(texts), predictor.classes_.astype(object)
     columns: dict[str, list[Any]]
     if predictor.multilabel:

@@ -12,7 +12,6 @@ from dpcnn.inference.predictor import Predictor
 from dpcnn.server.messages import MOST_ANSWERS, ExplainRequest, PredictRequest, parse, respond
 
 _SMALL_BYTES, _SMALL_ANSWERS = 4096, 256  # up to here, the way to a thread and back costs more than it saves
-_MOST_SCORES = 2_000_000  # texts times classes held at once
 _WORKERS = 4
 Rows = list[dict[str, Any]]
 Options = tuple[int | None, float | None]  # top and min_probability
@@ -57,9 +56,7 @@ class Service:
                 future.set_result([next(rows) for _ in texts])
 
     def _rows(self, texts: list[str], options: Options) -> Rows:
-        step = _MOST_SCORES // len(self._predictor.classes_)
-        parts = (answer_columns(self._predictor, texts[at : at + step], *options) for at in range(0, len(texts), step))
-        return [row for columns in parts for row in answer_rows(columns)]
+        return answer_rows(answer_columns(self._predictor, texts, *options))
 
     def _warm_up(self) -> None:
         """Load the compiled loops and the pyramid, so that no request waits for them."""

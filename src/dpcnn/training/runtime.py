@@ -1,9 +1,7 @@
 """Where and for how long a run may compute: its device, threads, fellow processes, deadline and checkpoint."""
 
-import ctypes
 import math
 import os
-import platform
 import threading
 import time
 from collections.abc import Iterator
@@ -17,6 +15,7 @@ from torch import distributed
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.predictor import count_threads
+from dpcnn.memory import keep_freed_memory
 from dpcnn.training.checkpoint import Checkpoint
 
 _ONE_AT_A_TIME = threading.RLock()  # PyTorch's random state and thread count belong to the whole process
@@ -58,7 +57,7 @@ class Runtime:
             if on_gpu and not strict:
                 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
                 torch.use_deterministic_algorithms(True, warn_only=True)
-            _keep_freed_memory()
+            keep_freed_memory()
             try:
                 yield
             except RuntimeError as error:
@@ -125,11 +124,3 @@ def _choose_device(name: str | None) -> torch.device:
         )
     torch.cuda.set_device(int(number))
     return torch.device("cuda", int(number))
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and the next step pays a page fault for every 4 KB of it."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 29)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 25)
