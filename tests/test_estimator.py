@@ -14,9 +14,12 @@ from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
 
 from dpcnn import DPCNNClassifier, DPCNNError
 from dpcnn.data.labels import encode_labels
+from dpcnn.inference.model import Mix
 from dpcnn.reporting.metrics import calibration_error
 from dpcnn.text.alphabet import build_alphabet
 from dpcnn.text.tokenizer import Tokenizer
+from dpcnn.training import assembly
+from dpcnn.training.calibration import Truth, fit_tail
 from dpcnn.training.corpus import split
 
 QUICK = TINY | {"epochs": 1, "batch_size": 64}
@@ -102,6 +105,31 @@ def test_probabilities_follow_the_noise_in_the_labels(train):
     assert (
         calibration_error(classifier.predict_proba(texts).max(1), classifier.predict(texts) == np.array(labels)) < 0.08
     )
+
+
+@pytest.mark.parametrize(("slope", "tail"), [(1.0, 0.01), (1.4, 0.3)])
+def test_the_tail_is_recovered_from_labels_drawn_with_it(slope, tail):
+    generator = np.random.default_rng(0)
+    logits = 4 * generator.standard_normal((20_000, 5), np.float32)
+    odds = (1 + tail * (logits.max(1, keepdims=True) - logits).astype(float)) ** (-slope / tail)
+    expected = odds / odds.sum(1, keepdims=True)
+    np.testing.assert_allclose(Mix(slope=slope, tail=tail).probabilities(logits), expected, atol=1e-5)
+    truth = Truth(generator.multinomial(1, expected).astype(bool), np.ones(len(logits)), False)
+    np.testing.assert_allclose(fit_tail(Mix(), logits, truth).probabilities(logits), expected, atol=0.015)
+
+
+@pytest.mark.parametrize("region_input", ["subword", "ngram", "vectors"])
+def test_pruning_drops_idle_rows_and_keeps_the_answers(region_input, monkeypatch, train):
+    texts, labels = make_examples(900)
+    texts = [f"{text} idle{n // 2}" for n, text in enumerate(texts)]
+    whole = train(texts, labels, region_input=region_input).predictor_
+    monkeypatch.setattr(assembly, "_SMALL_ENOUGH", 5_000)
+    small = train(texts, labels, region_input=region_input).predictor_
+    before, after = (len(predictor.model.pyramid.tables["words"].rows) for predictor in (whole, small))
+    assert after < before / 2 if region_input == "subword" else after == before  # the others keep no counts
+    assert [after] == [layer["shape"][0] for layer in small.model.record["layers"] if "words.weight" in layer["name"]]
+    test = make_examples(300, seed=1)[0]
+    assert np.mean(small.predict(test) == whole.predict(test)) > 0.99
 
 
 def test_several_labels_come_back_in_the_form_given():

@@ -20,6 +20,8 @@ class Mix:
     """Logits are `linear * linear scores + pyramid * pyramid scores + bias`.
 
     A text whose margin on the linear path reaches `exit_margin` gets `exit_scale * linear scores + exit_bias`.
+    A class whose logit is g below the highest has the odds `(1 + tail * g) ** (-slope / tail)` against that one. With
+    no tail this is a softmax, which is too sure of clear texts wherever some labels are wrong or texts ambiguous.
     """
 
     linear: float = 0.0
@@ -29,12 +31,22 @@ class Mix:
     exit_scale: float = 1.0
     exit_bias: list[float] | float = 0.0
     threshold: float | None = None  # the probability from which a label applies; set only for multi-label models
+    slope: float = 1.0
+    tail: float = 0.0
 
     def joined(self, linear: np.ndarray | float, pyramid: np.ndarray) -> np.ndarray:
         return self.linear * linear + self.pyramid * pyramid + np.array(self.bias, np.float32)
 
     def exited(self, linear: np.ndarray) -> np.ndarray:
         return self.exit_scale * linear + np.array(self.exit_bias, np.float32)
+
+    def routed(self, linear: np.ndarray | None, pyramid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The logits that a model gives for these scores, and which rows reach its pyramid."""
+        joined = self.joined(0.0 if linear is None else linear, pyramid)
+        if linear is None or self.exit_margin is None:
+            return joined, np.ones(len(joined), bool)
+        unsure = self.margins(early := self.exited(linear)) < self.exit_margin
+        return np.where(unsure[:, None], joined, early), unsure
 
     def margins(self, logits: np.ndarray) -> np.ndarray:
         """How far each row's logits are from giving another answer."""
@@ -43,7 +55,7 @@ class Mix:
         return np.abs(logits - np.float32(np.log(self.threshold / (1 - self.threshold)))).min(1)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return _probabilities(logits, self.threshold is not None)
+        return _probabilities(logits, self.threshold is not None, float(self.slope), float(self.tail))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +127,8 @@ def _lead(logits: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _probabilities(logits: np.ndarray, independent: bool) -> np.ndarray:
-    """Softmax, or a sigmoid for each label. A plain loop rounds a row alike wherever it stands in a batch."""
+def _probabilities(logits: np.ndarray, independent: bool, slope: float, tail: float) -> np.ndarray:
+    """Shares of one, or a sigmoid for each label. A plain loop rounds a row alike wherever it stands in a batch."""
     result = np.empty(logits.shape, np.float64)
     for row in range(len(logits)):
         top, total = np.float32(-np.inf), 0.0
@@ -124,7 +136,12 @@ def _probabilities(logits: np.ndarray, independent: bool) -> np.ndarray:
             top = max(top, logits[row, column])
         for column in range(logits.shape[1]):
             logit = logits[row, column]
-            result[row, column] = 1 / (1 + np.exp(-np.float64(logit))) if independent else np.exp(logit - top)
+            if independent:
+                result[row, column] = 1 / (1 + np.exp(-np.float64(logit)))
+            elif tail:
+                result[row, column] = np.exp(np.float32(-slope / tail) * np.log1p(np.float32(tail) * (top - logit)))
+            else:
+                result[row, column] = np.exp(logit - top)
             total += result[row, column]
         for column in range(0 if independent else logits.shape[1]):
             result[row, column] /= total

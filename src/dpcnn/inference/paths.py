@@ -54,6 +54,9 @@ class PyramidPath:
     def quantised(self) -> "PyramidPath":
         return replace(self, tables={name: table.quantised() for name, table in self.tables.items()})
 
+    def pruned(self, kept: int) -> "PyramidPath":
+        return replace(self, tables=self.tables | {"words": self.tables["words"].pruned(kept)})
+
     def _in_windows(self, document: Tokens) -> np.ndarray:
         """The same scores in bounded memory. Windows overlap by more than the pyramid sees; only cores are pooled."""
         top, length = max(self.config.blocks - 1, 0), len(document.words)

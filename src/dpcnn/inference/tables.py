@@ -10,6 +10,7 @@ import numpy as np
 from dpcnn.compiled import AHEAD, prefetch, vectorised
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary
+from dpcnn.text.ngrams import most_frequent
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,7 @@ class Table:
             bags = Features(subwords=features.subwords).of_documents(words, vocabulary.index)
             summed = _sum_bags(rows, np.ones(len(rows), np.float32), *bags)
             rows = np.concatenate([summed, rows[len(summed) :]])
-            vocabulary = Vocabulary(vocabulary.keys, replace(features, folded=True))
+            vocabulary = replace(vocabulary, features=replace(features, folded=True), words=None)
         return cls(vocabulary, rows, np.ones(len(rows), np.float32), projection)
 
     @classmethod
@@ -49,6 +50,19 @@ class Table:
     def quantised(self) -> "Table":
         scales = np.maximum(np.abs(self.rows).max(1, initial=0) / 127, np.float32(1e-20))
         return replace(self, rows=np.rint(self.rows / scales[:, None]).astype(np.int8), scales=scales)
+
+    @property
+    def prunable(self) -> bool:
+        return self.vocabulary.tallies is not None and self.vocabulary.features.unknown < 0
+
+    def pruned(self, kept: int) -> "Table":
+        """Only the rows that move the sums most, by their size and how often training met them."""
+        vocabulary = self.vocabulary
+        assert vocabulary.tallies is not None
+        worth = np.linalg.norm(self.rows.astype(np.float32), axis=1) * self.scales * vocabulary.tallies["count"] ** 0.5
+        chosen = np.sort(most_frequent(worth, kept, 0))
+        vocabulary = Vocabulary(vocabulary.keys[chosen], vocabulary.features)
+        return Table(vocabulary, self.rows[chosen], self.scales[chosen], self.projection)
 
     def sum(self, bags: Bags) -> np.ndarray:
         return _sum_bags(*self._by_slot, *bags)

@@ -29,13 +29,6 @@ def export(network: DPCNN) -> PyramidPath:
     return PyramidPath(network.config, tables, _Graph(_Dense(network)).serialise())
 
 
-def describe_layers(network: DPCNN) -> list[dict[str, Any]]:
-    return [
-        {"name": name, "shape": list(weight.shape), "size": weight.numel(), "frozen": not weight.requires_grad}
-        for name, weight in network.named_parameters()
-    ]
-
-
 def _array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().cpu().numpy().copy()
 

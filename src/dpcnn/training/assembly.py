@@ -1,6 +1,9 @@
 """Trained parts to a finished model: compress where validation allows, and calibrate last."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,15 +11,15 @@ import numpy as np
 from dpcnn.inference.model import Mix, Model
 from dpcnn.inference.paths import LinearPath, PyramidPath
 from dpcnn.network import DPCNN
-from dpcnn.network.export import describe_layers, export
+from dpcnn.network.export import export
 from dpcnn.text.tokenizer import Tokens
-from dpcnn.training.calibration import Truth, calibrate, calibrate_linear, changed_answers
+from dpcnn.training.calibration import Truth, calibrate, calibrate_linear, changed_answers, fit_tail
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.linear import LinearTrainer
 
 _NO_LOSS = 1.003  # compression may raise the validation loss by this factor
 _CHANGES = 0.005  # and change this share of the validation answers
-_SMALL_ENOUGH = 4_000_000  # bytes of linear table below which pruning is not tried
+_SMALL_ENOUGH = 4_000_000  # bytes of a table below which pruning is not tried
 _MOST_SCORES = 4_000_000  # rows times classes on which a model is calibrated
 
 
@@ -32,18 +35,21 @@ def assemble(
     """`held` is the network as it was before it saw any validation row."""
     config, valid = network.config, corpus.valid[_spread(corpus, corpus.valid)]
     tokens, truth = corpus.tokens.take(valid), _truth(corpus, valid)
-    pyramid, layers = export(network) if corpus.refit else held, describe_layers(network)
-    pyramid_scores = _scores(held, tokens, truth)
-    if config.compress and _no_worse(truth, rounded := _scores(held.quantised(), tokens, truth), pyramid_scores):
-        pyramid, pyramid_scores = pyramid.quantised(), rounded
+    pyramid = export(network) if corpus.refit else held
     mix, path, linear_scores = Mix(), None, None
     if linear:
         chosen = _spread(corpus, linear.fits["unseen"])
         mix = calibrate_linear(linear.fits["scores"][chosen], _truth(corpus, linear.fits["unseen"][chosen]))
         path, linear_scores = _smallest_linear(linear, config.compress, mix, tokens, truth)
-        rows = path.table.rows
-        layers.append({"name": "linear.weight", "shape": list(rows.shape), "size": rows.size, "frozen": False})
+    pyramid_scores = _scores(held, tokens, truth)
+    if config.compress:
+        first = calibrate(config, mix, linear_scores, pyramid_scores, truth, len(corpus.train))
+        join = partial(first.joined, 0.0 if linear_scores is None else linear_scores)
+        pyramid, pyramid_scores = _smallest_pyramid(pyramid, held, pyramid_scores, join, tokens, truth)
     mix = calibrate(config, mix, linear_scores, pyramid_scores, truth, len(corpus.train))
+    if (linear or config.calibrate) and len(valid) and not truth.multilabel:
+        mix = fit_tail(mix, mix.routed(linear_scores, pyramid_scores)[0], truth)
+    layers = _layers(network, pyramid, path)
     record = record | {"training_rows": len(corpus.train), "validation_rows": len(corpus.valid), "layers": layers}
     if len(valid):
         record["validation"] = _figures(mix, linear_scores, pyramid_scores, truth) | record.get("validation", {})
@@ -68,13 +74,35 @@ def _smallest_linear(
     return form("final", kept), scores
 
 
+def _smallest_pyramid(
+    final: PyramidPath,
+    held: PyramidPath,
+    scores: np.ndarray,
+    join: Callable[[np.ndarray], np.ndarray],
+    tokens: Tokens,
+    truth: Truth,
+) -> tuple[PyramidPath, np.ndarray]:
+    """Likewise for the pyramid, which is judged by the joined model's logits."""
+    whole, held = join(scores), held.quantised()
+    if not _no_worse(truth, join(tried := _scores(held, tokens, truth)), whole):
+        return final, scores
+    final, scores, words, kept = final.quantised(), tried, held.tables.get("words"), None
+    rows, width = words.rows.shape if words and words.prunable and len(scores) else (0, 0)
+    while rows * (width + 12) > _SMALL_ENOUGH:
+        rows = rows * 3 // 4
+        if not _no_worse(truth, join(tried := _scores(held.pruned(rows), tokens, truth)), whole, _CHANGES / 2):
+            break
+        kept, scores = rows, tried
+    return final.pruned(kept) if kept else final, scores
+
+
 def _scores(pyramid: PyramidPath, tokens: Tokens, truth: Truth) -> np.ndarray:
     return pyramid.scores(tokens) if len(truth.labels) else np.zeros(truth.labels.shape, np.float32)
 
 
-def _no_worse(truth: Truth, logits: np.ndarray, before: np.ndarray) -> bool:
+def _no_worse(truth: Truth, logits: np.ndarray, before: np.ndarray, share: float = _CHANGES) -> bool:
     changes = changed_answers(Mix(threshold=0.5 if truth.multilabel else None), logits, before).sum()
-    return changes <= _CHANGES * len(logits) + 1 and truth.loss(logits)[0] <= truth.loss(before)[0] * _NO_LOSS + 0.1
+    return changes <= share * len(logits) + 1 and truth.loss(logits)[0] <= truth.loss(before)[0] * _NO_LOSS + 0.1
 
 
 def _spread(corpus: Corpus, rows: np.ndarray) -> slice:
@@ -85,16 +113,21 @@ def _truth(corpus: Corpus, rows: np.ndarray) -> Truth:
     return Truth(corpus.labels.matrix(rows), corpus.weights[rows], corpus.labels.multilabel)
 
 
+def _layers(network: DPCNN, pyramid: PyramidPath, linear: LinearPath | None) -> list[dict[str, Any]]:
+    shapes = {name: list(weight.shape) for name, weight in network.named_parameters()}
+    frozen = {name for name, weight in network.named_parameters() if not weight.requires_grad}
+    for name, table in pyramid.tables.items():
+        shapes[f"regions.tables.{name}.weight"][0] = len(table.rows)  # after pruning
+    if linear:
+        shapes["linear.weight"] = list(linear.table.rows.shape)
+    return [{"name": n, "shape": shape, "size": math.prod(shape), "frozen": n in frozen} for n, shape in shapes.items()]
+
+
 def _figures(mix: Mix, linear: np.ndarray | None, pyramid: np.ndarray, truth: Truth) -> dict[str, float]:
-    joined = mix.joined(0.0 if linear is None else linear, pyramid)
-    figures = {"model": truth.score(mix, joined), "loss": truth.loss(joined)[0] / float(truth.weights.sum())}
+    logits, reaching = mix.routed(linear, pyramid)
+    loss = truth.loss(mix.joined(0.0 if linear is None else linear, pyramid))[0] / float(truth.weights.sum())
+    figures = {"model": truth.score(mix, logits), "loss": loss}
     if linear is None:
         return figures
-    early = mix.exited(linear)
-    unsure = mix.margins(early) < (np.inf if mix.exit_margin is None else mix.exit_margin)
-    return figures | {
-        "model": truth.score(mix, np.where(unsure[:, None], joined, early)),
-        "linear": truth.score(mix, early),
-        "pyramid": truth.score(mix, pyramid),
-        "reaching_pyramid": float(unsure.mean()),
-    }
+    alone = {"linear": truth.score(mix, mix.exited(linear)), "pyramid": truth.score(mix, pyramid)}
+    return figures | alone | {"reaching_pyramid": float(reaching.mean())}

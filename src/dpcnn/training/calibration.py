@@ -1,4 +1,4 @@
-"""From held-out scores to a `Mix`: the two paths' weights, the multi-label threshold and the early exit."""
+"""From held-out scores to a `Mix`: the two paths' weights, the multi-label threshold, the exit and the tail."""
 
 from dataclasses import dataclass, replace
 
@@ -13,6 +13,7 @@ _LINEAR_SCALE = 3.0  # about what turns an SVM's margins into logits
 _EXIT_COST, _EXIT_SHARE = 0.0004, 0.005  # the accuracy that the exit may cost: outright, and as a share of the error
 _EXIT_CHANGES = 0.003  # the share of answers that it may change, for better or worse
 _FEWEST_FOR_EXIT = 40
+_USUAL_TAIL, _TAIL_TRUST = np.array([1.15, 0.08]), np.array([0.2, 1.0])  # of slope and tail; see `fit_scales`
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,21 @@ def calibrate(config: Config, mix: Mix, linear: np.ndarray | None, pyramid: np.n
     if linear is not None and config.early_exit and len(linear) >= _FEWEST_FOR_EXIT:
         mix = replace(mix, exit_margin=_exit_margin(mix, mix.exited(linear), joined))
     return mix
+
+
+def fit_tail(mix: Mix, logits: np.ndarray, truth: Truth) -> Mix:
+    """`mix` with the slope and tail that give the least log loss. They change no answer, only how sure it is."""
+
+    def shaped(shifts: np.ndarray) -> Mix:
+        slope, tail = (_USUAL_TAIL * np.exp(shifts * _TAIL_TRUST)).tolist()
+        return replace(mix, slope=slope, tail=tail)
+
+    def objective(shifts: np.ndarray) -> float:
+        right = (shaped(shifts).probabilities(logits) * truth.labels).sum(1)
+        return float(shifts @ shifts / 2 - np.log(right + 1e-30) @ truth.weights)
+
+    options = {"initial_simplex": np.eye(3, 2), "xatol": 0.02, "fatol": 0.02}
+    return shaped(minimize(objective, np.zeros(2), method="Nelder-Mead", bounds=[(-5, 5)] * 2, options=options).x)
 
 
 def _best_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:
