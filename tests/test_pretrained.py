@@ -63,7 +63,7 @@ def make_model(folder, kind, weights="embeddings.word_embeddings.weight"):
 def pieces_of(folder, text, training_text=None):
     tokenizer = make_tokenizer(Config())
     tokens = tokenizer([text])
-    keys, _, vectors = read_token_vectors(folder, tokenizer, tokenizer([training_text or text]).letters)
+    keys, vectors = read_token_vectors(folder, tokenizer, tokenizer([training_text or text]).letters)
     vocabulary = DPCNN.for_texts([training_text or text], 2, maps=2, pretrained=folder).vocabularies["pretrained"]
     assert np.array_equal(vocabulary.keys, keys)
     bags = vocabulary.features.of_regions(tokens, vocabulary.index, np.array([0, len(tokens.words) + 1]))

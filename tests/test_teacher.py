@@ -9,12 +9,10 @@ import transformers
 from conftest import FILLER, TOPICS, flags, make_examples, make_multilabel_examples, write_jsonl
 
 import dpcnn
-from dpcnn.config import Config
 from dpcnn.text.alphabet import build_alphabet
 from dpcnn.text.tokenizer import Tokenizer
-from dpcnn.training import checkpoint, distillation, encoder, teacher
+from dpcnn.training import checkpoint, distillation, teacher
 from dpcnn.training.perturbation import Perturber, nearest_words
-from dpcnn.training.runtime import Runtime
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 PIECES += sorted(
@@ -50,31 +48,9 @@ def test_the_student_is_an_ordinary_model_and_validation_rows_stay_unseen(monkey
     arguments = ["--teacher", save_bert(tmp_path / "bert"), "--valid", valid, "--unlabeled", data_path, *flags()]
     result = command("train", data_path, "-o", tmp_path / "model.dpcnn", *arguments)
     assert "Validation accuracy: teacher" in result.err and "labelled 2,250 more texts" in result.err
-    assert [sum("secret" in text for text in texts) for texts in read] == [0, 30] + [0] * 13  # only scored
+    assert [sum("secret" in text for text in texts) for texts in read] == [0, 30] + [0] * 12  # only scored
     texts, labels = make_examples(90, seed=2)
     assert np.mean(dpcnn.load(tmp_path / "model.dpcnn").predict(texts) == np.array(labels)) > 0.9
-
-
-def test_an_encoder_also_gives_its_output_for_each_piece(tmp_path):
-    model, numbers = encoder.Encoder(save_bert(tmp_path)), np.arange(5, len(PIECES))
-    found = model.piece_vectors(numbers, Config(precision="float32"), Runtime.of("cpu"))
-    for number, vector in zip(numbers, found, strict=True):
-        output = model.model(torch.tensor([[2, number, 3]])).last_hidden_state[0]  # [CLS] piece [SEP]
-        np.testing.assert_allclose(vector.float(), output.mean(0).detach(), atol=0.02)
-
-
-@pytest.mark.parametrize(("case", "width"), [("encoder", 128), ("static", 64), ("large", 64), ("hurried", 64)])
-def test_pretrained_vectors_are_joined_by_outputs_where_those_can_be_had(case, width, monkeypatch, examples, tmp_path):
-    folder = save_bert(tmp_path)
-    monkeypatch.setattr(encoder, "_PIECE_BATCH", 4)
-    if case == "static":
-        (folder / "config.json").unlink()
-    if case == "large":
-        monkeypatch.setattr(encoder, "_MOST_WORK", 1)
-    budget = 1e-3 if case == "hurried" else None
-    classifier = dpcnn.DPCNNClassifier(epochs=1, pretrained=folder, time_budget=budget).fit(*examples)
-    shapes = {layer["name"]: layer["shape"] for layer in classifier.predictor_.model.record["layers"]}
-    assert shapes["regions.tables.pretrained.weight"][1] == width
 
 
 def test_several_labels(train, tmp_path):

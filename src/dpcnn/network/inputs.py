@@ -2,11 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from torch import Tensor
 
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
@@ -39,14 +37,6 @@ def view_inputs(views: Sequence[Views]) -> dict[str, Input]:
     return {f"view{n}_{name}": view for n, file in enumerate(views, 1) for name, view in file.inputs().items()}
 
 
-def widened(source: Input, more: Tensor | None) -> Input:
-    """Pretrained vectors with a second kind, if there is one, beside them."""
-    if more is None or source.rows is None:
-        return source
-    rows = np.hstack([source.rows, _standardised(more.float().numpy())]) * 0.5**0.5
-    return replace(source, vector_dim=rows.shape[1], rows=rows)
-
-
 def _words(config: Config, tokens: Tokens, documents: np.ndarray) -> Input:
     vocabulary, averaged = region_vocabulary(config, tokens, documents), config.region_input == "mean"
     if config.region_input not in ("vectors", "mean"):
@@ -64,19 +54,16 @@ def _pretrained(config: Config, name: str, tokens: Tokens, documents: np.ndarray
     seen = tokens.keys[count_words(tokens, documents) > 0]
     if Path(name).is_file() or name.endswith(_VECTOR_FILES):
         keys, vectors = read_vectors(name, make_tokenizer(config), seen, _UNSEEN_WORDS)
-        features, pieces = Features(), None
+        features = Features()
         _report_coverage(name, keys, seen)
     else:
-        keys, pieces, vectors = read_token_vectors(name, make_tokenizer(config), tokens.letters)
+        keys, vectors = read_token_vectors(name, make_tokenizer(config), tokens.letters)
         features = Features(order=2, pieces=True)
     if len(keys) < 2:
         raise DPCNNError(f"{name} has no vectors for the language of the training texts. Choose a multilingual model.")
-    return Input(Vocabulary(keys, features), vectors.shape[1], _standardised(vectors), frozen=True, pieces=pieces)
-
-
-def _standardised(vectors: np.ndarray) -> np.ndarray:
     vectors = vectors - vectors.mean(0)
-    return vectors / (np.sqrt(np.square(vectors).sum(1).mean()) or 1)
+    vectors /= np.sqrt(np.square(vectors).sum(1).mean()) or 1
+    return Input(Vocabulary(keys, features), vectors.shape[1], vectors, frozen=True)
 
 
 def _report_coverage(name: str, keys: np.ndarray, words: np.ndarray) -> None:

@@ -30,8 +30,8 @@ def fetch(name: str) -> Path:
         ) from error
 
 
-def read_token_vectors(name: str, tokenizer: Tokenizer, letters: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The keys, numbers and vectors of a model's word pieces, in the scripts to which `letters` belong."""
+def read_token_vectors(name: str, tokenizer: Tokenizer, letters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The keys and vectors of a model's word pieces, in the scripts to which `letters` belong."""
     import tokenizers
 
     folder = fetch(name)
@@ -63,7 +63,7 @@ def read_token_vectors(name: str, tokenizer: Tokenizer, letters: np.ndarray) -> 
     altered = np.array([normalize("NFD", text.strip()) != ours for text, ours in zip(texts, spellings, strict=True)])
     ranking = np.argsort(altered[sources], kind="stable")
     best = np.sort(ranking[np.unique(keys[ranking], return_index=True)[1]])
-    return keys[best], numbers[sources[best]], vectors[numbers[sources[best]]]
+    return keys[best], vectors[numbers[sources[best]]]
 
 
 def _read_embeddings(folder: Path, name: str) -> np.ndarray:

@@ -23,7 +23,6 @@ class Input:
     frozen: bool = False
     averaged: bool = False  # divide by the region's size
     view_bias: np.ndarray | None = None  # set for a tv-embedding
-    pieces: np.ndarray | None = None  # each row's number in a pretrained model's vocabulary
 
 
 class Table(nn.Module):

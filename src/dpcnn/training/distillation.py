@@ -25,10 +25,8 @@ _CHUNK = 2_000
 log = logging.getLogger("dpcnn")
 
 
-def distil(
-    config: Config, corpus: Corpus, store: TokenStore, pieces: np.ndarray | None, runtime: Runtime
-) -> tuple[Corpus, float | None, torch.Tensor | None]:
-    """The student's corpus, the teacher's validation score and its outputs for `pieces`. `store` must keep texts."""
+def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) -> tuple[Corpus, float | None]:
+    """The student's corpus, and the teacher's validation score. `store` must have kept its texts."""
     assert store.texts is not None and config.teacher
     teacher = Teacher(config.teacher, corpus.labels.classes)
     texts, labelled = store.texts, len(corpus.weights)
@@ -39,28 +37,21 @@ def distil(
     room = int(_EXTRA_TOKENS / mean_length)
     copies = min(max(room - len(corpus.unlabeled), room // 3), _MOST_COPIES * len(sources))
     extra = sources[len(corpus.train) :] + perturber.copies(copies, config.seed)
-    taught = from_first_process(lambda: _teach(teacher, texts, extra, pieces, config, corpus, runtime))
+    taught = from_first_process(lambda: _teach(teacher, texts, extra, config, corpus, runtime))
     answers = np.concatenate([chunk.numpy() for chunk in taught["answers"]])
     store.add([extra[len(corpus.unlabeled) : len(answers)]])
     soft = np.concatenate([corpus.labels.matrix(), answers], dtype=np.float16)
     weights = np.append(corpus.weights, np.ones(len(answers), np.float32))
     train = np.append(corpus.train, np.arange(labelled, len(soft)))
     log.info("The teacher labelled %s more texts.", f"{len(answers):,}")
-    corpus = replace(corpus, tokens=store.tokens(), train=train, weights=weights, soft=soft)
-    return corpus, taught["score"], taught["outputs"]
+    return replace(corpus, tokens=store.tokens(), train=train, weights=weights, soft=soft), taught["score"]
 
 
 def _teach(
-    teacher: Teacher,
-    texts: list[str],
-    extra: list[str],
-    pieces: np.ndarray | None,
-    config: Config,
-    corpus: Corpus,
-    runtime: Runtime,
+    teacher: Teacher, texts: list[str], extra: list[str], config: Config, corpus: Corpus, runtime: Runtime
 ) -> dict[str, Any]:
     checkpoint, multilabel = runtime.checkpoint, corpus.labels.multilabel
-    state = checkpoint.load("answers") or {"answers": [], "score": None, "outputs": None, "complete": False}
+    state = checkpoint.load("answers") or {"answers": [], "score": None, "complete": False}
     if state["complete"]:
         return state
     teacher.to(runtime.device)
@@ -70,8 +61,6 @@ def _teach(
         probabilities = teacher.answer([texts[row] for row in valid], multilabel, config, runtime)
         truth = Truth(corpus.labels.matrix(valid), corpus.weights[valid], multilabel)
         state["score"] = truth.score(Mix(threshold=0.5 if multilabel else None), probabilities - 0.5)
-    if pieces is not None and not state["answers"]:
-        state["outputs"] = teacher.piece_vectors(pieces, config, runtime.part(0.3))
     with show_progress("Labelling") as bar:
         for start in range(len(state["answers"]) * _CHUNK, len(extra), _CHUNK):
             chunk = teacher.answer(extra[start : start + _CHUNK], multilabel, config, runtime)

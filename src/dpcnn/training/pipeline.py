@@ -16,7 +16,7 @@ from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
 from dpcnn.network import DPCNN
 from dpcnn.network.export import export
-from dpcnn.network.inputs import gather_inputs, view_inputs, widened
+from dpcnn.network.inputs import gather_inputs, view_inputs
 from dpcnn.network.regions import Input
 from dpcnn.network.views import Views
 from dpcnn.text.encoder import make_tokenizer
@@ -50,9 +50,7 @@ def train(config: Config, data: Data, runtime: Runtime) -> Model:
         if config.teacher:
             from dpcnn.training.distillation import distil
 
-            pieces = None if config.pretrained else inputs["pretrained"].pieces
-            corpus, score, outputs = distil(config, corpus, store, pieces, runtime.part(0.6))
-            inputs["pretrained"] = widened(inputs["pretrained"], outputs)
+            corpus, score = distil(config, corpus, store, runtime.part(0.6))
             record = {} if score is None else {"validation": {"teacher": score}}
             inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train)  # it has new words
         elif data.unlabeled is not None:
@@ -95,11 +93,6 @@ def prepare(config: Config, data: Data, runtime: Runtime) -> tuple[TokenStore, C
     inputs = gather_inputs(replace(config, pretrained=vectors), corpus.tokens, corpus.train)
     runtime.checkpoint.begin(identity := _identity(config, corpus, data.views, inputs))
     require_agreement(identity, "read different data or settings. Give every machine the same")
-    if (name := config.pretrained) and (pieces := inputs["pretrained"].pieces) is not None:
-        from dpcnn.training.encoder import read_piece_vectors
-
-        (outputs,) = _stage(runtime, "pieces", lambda: [read_piece_vectors(name, pieces, config, runtime.part(0.3))])
-        inputs["pretrained"] = widened(inputs["pretrained"], outputs)
     return store, corpus, inputs
 
 

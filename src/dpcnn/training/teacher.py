@@ -5,31 +5,64 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 from torch import Tensor, nn
 
 from dpcnn.config import Config
 from dpcnn.data.labels import encode_labels
 from dpcnn.errors import DPCNNError
 from dpcnn.network.batch import to_device
+from dpcnn.network.pretrained import fetch
 from dpcnn.text.tokenizer import batch_bounds
 from dpcnn.training.corpus import Corpus
-from dpcnn.training.encoder import Encoder
 from dpcnn.training.loop import triangle
 from dpcnn.training.progress import show_progress
 from dpcnn.training.runtime import Pace, Runtime
 from dpcnn.training.step import row_losses
 
+_LONGEST = 256  # word pieces that the teacher reads
 _BATCH, _STEPS, _LEARNT_PIECES = 32, 1_200, 700_000  # it trains for about this many steps or pieces, whichever is less
 _PIECES = 4_096  # in one batch of answers
 
 
-class Teacher(Encoder):
+class Teacher(nn.Module):
     """A fine-tuned classifier as it is, or an encoder under a new linear head on its mean token vector."""
 
     def __init__(self, name: str, classes: list[Any]) -> None:
-        super().__init__(name)
-        self.columns = _match_labels(name, self.model.config.id2label, classes) if self.tuned else None
-        self.head = None if self.tuned else nn.Linear(self.model.config.hidden_size, len(classes))
+        super().__init__()
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        folder = fetch(name)
+        safely: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
+        try:
+            config = transformers.AutoConfig.from_pretrained(folder, **safely)
+            tuned = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
+            if not tuned and (
+                config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING
+            ):
+                raise ValueError(f"it is a {config.model_type} model")
+            kind = transformers.AutoModelForSequenceClassification if tuned else transformers.AutoModel
+            self.model = kind.from_pretrained(folder, use_safetensors=True, dtype=torch.float32, **safely)
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
+        except (OSError, ValueError, KeyError) as error:
+            raise DPCNNError(
+                f"The teacher {name} is not a text encoder with safetensors weights and no code of its own "
+                f"({str(error).splitlines()[0][:120]}). Try sentence-transformers/all-MiniLM-L6-v2."
+            ) from error
+        self.columns = _match_labels(name, config.id2label, classes) if tuned else None
+        self.head = None if tuned else nn.Linear(config.hidden_size, len(classes))
+        self.longest = min(_LONGEST, getattr(config, "max_position_embeddings", _LONGEST + 2) - 2)
+
+    def words(self) -> tuple[list[str], np.ndarray]:
+        """The whole words of its vocabulary, with their vectors."""
+        numbers = range(min(len(self.tokenizer), len(table := self.model.get_input_embeddings().weight)))
+        twice = [text.split() for text in self.tokenizer.batch_decode([[n, n] for n in numbers])]
+        whole = {n: pair[0] for n, pair in enumerate(twice) if len(pair) == 2 and pair[0].isalpha()}
+        return list(whole.values()), table.detach().cpu().numpy()[list(whole)]
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        whole = [text[: 20 * _LONGEST].encode(errors="replace").decode() for text in texts]  # no lone surrogates
+        return self.tokenizer(whole, truncation=True, max_length=self.longest)["input_ids"] if texts else []
 
     def forward(self, pieces: list[list[int]]) -> Tensor:
         width, pad = -(-max(map(len, pieces)) // 4) * 4, self.tokenizer.pad_token_id or 0  # few distinct shapes
