@@ -56,7 +56,7 @@ class Config:
     first_shortcut: bool = _setting(True, "a shortcut round the first block")
     pooling: Literal["centred", "trailing"] = _setting("centred", "the paper's pool, or the tutorial's")
     sum_shortcut: bool = _setting(True, "the head also sees the first block's output, summed")
-    hidden: int = _setting(0, "width of a hidden layer in the head; 0 for none")
+    hidden: int | None = _setting(None, "width of a hidden layer in the head; 0 for none")
     dropout: float = _setting(0.3, "on the pooled vector", high=0.99)
     initialisation: Literal["small", "gaussian", "xavier"] = _setting("small", "how the weights start")
 
@@ -136,7 +136,8 @@ class Config:
         batch = min(0.75 * math.sqrt(rows), 8_000 * rows / tokens)
         length = max(tokens / rows / 40, 1)  # in a long text each word's gradient is small, and noise gathers on a few
         sizes: dict[str, Any] = {
-            "maps": 128 if classes > 30 else 64,
+            "maps": 128 if classes > 200 else 64,
+            "hidden": 256 if classes >= 10 else 0,  # it is paid once a text, and more maps once a token
             "batch_size": min(max(2 ** round(math.log2(batch)), 16), 256),
             "epochs": min(max(round(10 * (200_000 / tokens) ** 0.25), 3), 20),
             "word_dropout": 0.4 if rows < 20_000 and not helped else 0.25,
@@ -149,7 +150,7 @@ class Config:
 
 _AS_PUBLISHED = {
     "min_count": 1, "ngram_vocabulary_size": 200_000, "region_sizes": (3,), "maps": 250, "sum_shortcut": False,
-    "word_dropout": 0.0, "label_smoothing": 0.0, "adversarial": 0.0, "class_weight": "none",
+    "hidden": 0, "word_dropout": 0.0, "label_smoothing": 0.0, "adversarial": 0.0, "class_weight": "none",
     "linear": False, "early_exit": False, "calibrate": False, "compress": False, "refit": False,
 }  # fmt: skip
 PRESETS: dict[str, dict[str, Any]] = {
