@@ -1,10 +1,11 @@
 """One training run in a process of its own, scored on the test rows. Its model and figures are cached by name."""
 
 import multiprocessing
-import resource
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from corpora import RESULTS, cached, read
@@ -20,6 +21,11 @@ def run(folder, variant, name, threads=None, views=None, rest_unlabeled=False, *
             return pool.submit(_measure, folder, variant, name, threads, views, rest_unlabeled, settings).result()
 
     return cached(f"{variant}/{name}", compute)
+
+
+def _peak_gigabytes():
+    """`getrusage` would count the parent's peak too."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e6
 
 
 def _keep_teachers():
@@ -45,7 +51,7 @@ def _measure(folder, variant, name, threads, views, rest_unlabeled, settings):
     teachers = _keep_teachers() if "teacher" in settings else []
     began = time.monotonic()
     classifier = DPCNNClassifier(threads=threads, views=views, settings=settings).fit(texts, labels, unlabeled=rest)
-    seconds, memory = time.monotonic() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    seconds, memory = time.monotonic() - began, _peak_gigabytes()
     path, model = model_path(variant, name), classifier.predictor_.model
     path.parent.mkdir(parents=True, exist_ok=True)
     classifier.save(path)

@@ -22,7 +22,7 @@ from dpcnn.training.step import row_losses
 
 _LONGEST = 256  # word pieces that the teacher reads
 _BATCH, _STEPS, _LEARNT_PIECES = 32, 1_200, 700_000  # it trains for about this many steps or pieces, whichever is less
-_PIECES = 4_096  # in one batch of answers
+_PIECES = 2_048  # read at once; a larger batch adds up its gradient in parts
 
 
 class Teacher(nn.Module):
@@ -114,13 +114,13 @@ class Teacher(nn.Module):
                 torch.manual_seed(config.seed + state["step"])
                 for group in optimizer.param_groups:
                     group["lr"] = group["peak"] * triangle(max(state["progress"], (state["step"] + 0.5) / len(batches)))
-                with runtime.autocast(config):
-                    scores = self([pieces[i] for i in batch])
-                targets, weights = (
-                    to_device(a, runtime.device) for a in (corpus.targets(rows[batch]), corpus.weights[rows[batch]])
-                )
-                loss = row_losses(scores, targets, corpus.labels.multilabel) @ weights / _BATCH
-                loss.backward()
+                for part in (batch[a:b] for a, b in batch_bounds(lengths[batch], _PIECES)):
+                    with runtime.autocast(config):
+                        scores = self([pieces[i] for i in part])
+                    targets, weights = (
+                        to_device(a, runtime.device) for a in (corpus.targets(rows[part]), corpus.weights[rows[part]])
+                    )
+                    (row_losses(scores, targets, corpus.labels.multilabel) @ weights / _BATCH).backward()
                 nn.utils.clip_grad_norm_(self.parameters(), 1.0)
                 optimizer.step()
                 optimizer.zero_grad()
