@@ -145,6 +145,8 @@ class Config:
             # A quick table would learn the rows by heart before pretrained vectors could help.
             "table_rate": round((4 if helped else 30) * min(length**0.6, 4), 1),
         }
+        if self.teacher:  # its perturbed copies regularise enough, and there is more to learn from them
+            sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": 2 * sizes["epochs"]}
         return replace(self, **{name: value for name, value in sizes.items() if getattr(self, name) is None})
 
 
