@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import torch
 from conftest import TINY, make_examples, make_multilabel_examples
+from scipy.special import logit
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -120,7 +121,7 @@ def test_the_tail_is_recovered_from_labels_drawn_with_it(slope, tail):
 
 @pytest.mark.parametrize("region_input", ["subword", "ngram", "vectors"])
 def test_pruning_drops_idle_rows_and_keeps_the_answers(region_input, monkeypatch, train):
-    texts, labels = make_examples(900)
+    texts, labels = make_examples(2100)
     texts = [f"{text} idle{n // 2}" for n, text in enumerate(texts)]
     whole = train(texts, labels, region_input=region_input).predictor_
     monkeypatch.setattr(assembly, "_SMALL_ENOUGH", 5_000)
@@ -130,6 +131,27 @@ def test_pruning_drops_idle_rows_and_keeps_the_answers(region_input, monkeypatch
     assert [after] == [layer["shape"][0] for layer in small.model.record["layers"] if "words.weight" in layer["name"]]
     test = make_examples(300, seed=1)[0]
     assert np.mean(small.predict(test) == whole.predict(test)) > 0.99
+
+
+def test_a_few_validation_rows_allow_no_pruning(monkeypatch, train, examples):
+    whole = train(*examples).predictor_.archive.content
+    monkeypatch.setattr(assembly, "_SMALL_ENOUGH", 100)
+    assert train(*examples).predictor_.archive.content == whole
+
+
+def test_a_weight_is_the_fall_in_the_log_odds_that_users_see(train, examples):
+    predictor, words = train(*examples, early_exit=False).predictor_, ["please", "refund", "parcel", "today"]
+    explanation = predictor.explain(" ".join(words))
+    texts = [" ".join(word for word in words if word != gone) for gone in [None, *words]]
+    odds = logit(predictor.predict_proba(texts)[:, predictor.model.classes.index(explanation.label)])
+    assert predictor.model.mix.tail > 0
+    np.testing.assert_allclose([span.weight for span in explanation.spans], odds[0] - odds[1:], atol=1e-3)
+
+
+@pytest.mark.parametrize("region_input", ["vectors", "mean"])
+def test_the_papers_network_learns_from_random_word_vectors(region_input, examples):
+    settings = {"region_input": region_input, "depth": 3, "maps": 32}
+    assert DPCNNClassifier("paper", 15, threads=1, settings=settings).fit(*examples).score(*examples) > 0.9
 
 
 def test_several_labels_come_back_in_the_form_given():

@@ -116,3 +116,11 @@ def test_files_of_every_format_still_give_their_answers(version, examples):
     settings = {"maps": 4, "epochs": 1}
     trained = dpcnn.DPCNNClassifier(views=FORMATS / f"{version}.views", threads=1, settings=settings).fit(*examples)
     assert len(trained.predictor_.model.pyramid.tables) == 5
+
+
+def test_an_interrupt_inside_compiled_code_is_still_an_interrupt(monkeypatch, command, data_path, tmp_path):
+    def wrapped(*arguments):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr(loop, "train_step", wrapped)
+    assert "--resume" in command("train", data_path, "-o", tmp_path / "model.dpcnn", *flags()).err

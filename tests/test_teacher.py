@@ -9,10 +9,15 @@ import transformers
 from conftest import FILLER, TOPICS, flags, make_examples, make_multilabel_examples, write_jsonl
 
 import dpcnn
+from dpcnn.config import Config
+from dpcnn.data.labels import encode_labels
 from dpcnn.text.alphabet import build_alphabet
+from dpcnn.text.store import TokenStore
 from dpcnn.text.tokenizer import Tokenizer
 from dpcnn.training import checkpoint, distillation, teacher
+from dpcnn.training.corpus import InMemory, read_corpus
 from dpcnn.training.perturbation import Perturber, nearest_words
+from dpcnn.training.runtime import Runtime
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 PIECES += sorted(
@@ -24,7 +29,7 @@ PIECES += sorted(
 def short_runs(monkeypatch):
     monkeypatch.setattr(teacher, "_STEPS", 40)
     monkeypatch.setattr(distillation, "_MOST_COPIES", 2)
-    monkeypatch.setattr(distillation, "_CHUNK", 200)
+    monkeypatch.setattr(distillation, "_CHUNK", 2_000)
 
 
 def save_bert(folder, labels=None):
@@ -48,9 +53,25 @@ def test_the_student_is_an_ordinary_model_and_validation_rows_stay_unseen(monkey
     arguments = ["--teacher", save_bert(tmp_path / "bert"), "--valid", valid, "--unlabeled", data_path, *flags()]
     result = command("train", data_path, "-o", tmp_path / "model.dpcnn", *arguments)
     assert "Validation accuracy: teacher" in result.err and "labelled 2,250 more texts" in result.err
-    assert [sum("secret" in text for text in texts) for texts in read] == [0, 30] + [0] * 12  # only scored
+    secrets = [sum("secret" in text for text in texts) for texts in read]
+    assert secrets[:2] == [0, 30] and set(secrets[2:]) == {0}  # only scored
+    assert dpcnn.load(tmp_path / "model.dpcnn").model.record["training_rows"] == 450
     texts, labels = make_examples(90, seed=2)
     assert np.mean(dpcnn.load(tmp_path / "model.dpcnn").predict(texts) == np.array(labels)) > 0.9
+
+
+def test_a_batch_in_parts_teaches_the_same(monkeypatch, examples, tmp_path):
+    folder, weights = save_bert(tmp_path), []
+    config, store = Config(precision="float32"), TokenStore(Tokenizer(build_alphabet(False)))
+    corpus = read_corpus(config, store, InMemory(examples[0], encode_labels(examples[1])))
+    monkeypatch.setattr(teacher.Teacher, "train", lambda self: None)  # no dropout
+    for pieces in (50, 10_000):
+        monkeypatch.setattr(teacher, "_PIECES", pieces)
+        torch.manual_seed(0)
+        model = teacher.Teacher(str(folder), corpus.labels.classes)
+        model.fine_tune(examples[0], corpus, config, Runtime.of("cpu", 1))
+        weights.append(model.head.weight.detach())
+    np.testing.assert_allclose(*weights, atol=1e-4)
 
 
 def test_several_labels(train, tmp_path):

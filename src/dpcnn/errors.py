@@ -33,3 +33,17 @@ def needing_extras() -> Iterator[None]:
                     f'This needs {module}, which comes with an extra: install "dpcnn[{extra}]".'
                 ) from None
         raise
+
+
+@contextmanager
+def keeping_interrupts() -> Iterator[None]:
+    """Numba turns a Ctrl-C that lands while it returns a result into a SystemError."""
+    try:
+        yield
+    except SystemError as error:
+        cause = error.__cause__
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KeyboardInterrupt):
+            raise cause from None
+        raise

@@ -9,7 +9,7 @@ import sys
 import typer
 
 from dpcnn.cli import demo, learning, using
-from dpcnn.errors import DPCNNError, MissingExtra, needing_extras
+from dpcnn.errors import DPCNNError, MissingExtra, keeping_interrupts, needing_extras
 from dpcnn.memory import keep_freed_memory
 from dpcnn.terminal import printable
 
@@ -44,11 +44,13 @@ def main() -> None:
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.WARNING)
     log.propagate = False
     try:
-        with needing_extras():
+        with needing_extras(), keeping_interrupts():
             app(prog_name="dpcnn")
     except (DPCNNError, MissingExtra) as error:
         sys.exit(f"Error: {printable(error)}")
     except OSError as error:
         sys.exit(printable(f"Error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ".")))
+    except KeyboardInterrupt:
+        sys.exit(130)
     except MemoryError:
         sys.exit("Error: out of memory. Use fewer rows or threads, or smaller settings.")

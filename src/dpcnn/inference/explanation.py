@@ -128,7 +128,7 @@ def _weights(model: Model, tokens: Tokens, starts: np.ndarray, target: int, exit
         words = np.broadcast_to(tokens.words, kept.shape)[kept]
         variants = Tokens(np.append(0, kept.sum(1).cumsum()), words, *tokens[2:])
         # Every variant takes the route that the text itself took.
-        logits = (
+        logits = model.mix.shaped(
             model.mix.exited(model.linear.scores(variants))
             if exited and model.linear
             else model.logits(variants, False)

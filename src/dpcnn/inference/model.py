@@ -54,8 +54,14 @@ class Mix:
             return _lead(logits)
         return np.abs(logits - np.float32(np.log(self.threshold / (1 - self.threshold)))).min(1)
 
+    def shaped(self, logits: np.ndarray) -> np.ndarray:
+        """The logits whose softmax, or sigmoid, gives the probabilities."""
+        if not self.tail:
+            return logits
+        return _bend(logits, np.float32(self.slope), np.float32(self.tail))
+
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
-        return _probabilities(logits, self.threshold is not None, float(self.slope), float(self.tail))
+        return _probabilities(self.shaped(logits), self.threshold is not None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,8 +133,18 @@ def _lead(logits: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _probabilities(logits: np.ndarray, independent: bool, slope: float, tail: float) -> np.ndarray:
-    """Shares of one, or a sigmoid for each label. A plain loop rounds a row alike wherever it stands in a batch."""
+def _bend(logits: np.ndarray, slope: np.float32, tail: np.float32) -> np.ndarray:
+    bent = np.empty(logits.shape, np.float32)
+    for row in range(len(logits)):
+        top = logits[row].max()
+        for column in range(logits.shape[1]):
+            bent[row, column] = -slope / tail * np.log1p(tail * (top - logits[row, column]))
+    return bent
+
+
+@kernel
+def _probabilities(logits: np.ndarray, independent: bool) -> np.ndarray:
+    """Softmax, or a sigmoid for each label. A plain loop rounds a row alike wherever it stands in a batch."""
     result = np.empty(logits.shape, np.float64)
     for row in range(len(logits)):
         top, total = np.float32(-np.inf), 0.0
@@ -136,12 +152,7 @@ def _probabilities(logits: np.ndarray, independent: bool, slope: float, tail: fl
             top = max(top, logits[row, column])
         for column in range(logits.shape[1]):
             logit = logits[row, column]
-            if independent:
-                result[row, column] = 1 / (1 + np.exp(-np.float64(logit)))
-            elif tail:
-                result[row, column] = np.exp(np.float32(-slope / tail) * np.log1p(np.float32(tail) * (top - logit)))
-            else:
-                result[row, column] = np.exp(logit - top)
+            result[row, column] = 1 / (1 + np.exp(-np.float64(logit))) if independent else np.exp(logit - top)
             total += result[row, column]
         for column in range(0 if independent else logits.shape[1]):
             result[row, column] /= total

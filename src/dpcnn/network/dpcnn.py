@@ -70,7 +70,9 @@ class DPCNN(nn.Module):
             table = name.split(".")[2] if name.startswith("regions.tables") else None
             slots = inputs[table].vocabulary.features.slots if table else 1
             fan_in, fan_out = math.prod(weight.shape[1:]) * slots, math.prod(weight.shape[:-1])
-            if scheme == "gaussian":
+            if scheme == "gaussian" and table and inputs[table].vector_dim and "projection" not in name:
+                weight.normal_(0, 1)  # word vectors: two factors of 0.01 would pass on next to no gradient
+            elif scheme == "gaussian":
                 weight.normal_(0, 0.01)
             elif table and "projection" not in name:
                 weight.normal_(0, 1 if scheme == "xavier" else 0.02)

@@ -20,6 +20,7 @@ from dpcnn.training.linear import LinearTrainer
 _NO_LOSS = 1.003  # compression may raise the validation loss by this factor
 _CHANGES = 0.005  # and change this share of the validation answers
 _SMALL_ENOUGH = 4_000_000  # bytes of a table below which pruning is not tried
+_FEWEST_TO_PRUNE = 200  # validation rows; fewer could not show a loss
 _MOST_SCORES = 4_000_000  # rows times classes on which a model is calibrated
 
 
@@ -49,8 +50,9 @@ def assemble(
     mix = calibrate(config, mix, linear_scores, pyramid_scores, truth, len(corpus.train))
     if (linear or config.calibrate) and len(valid) and not truth.multilabel:
         mix = fit_tail(mix, mix.routed(linear_scores, pyramid_scores)[0], truth)
-    layers = _layers(network, pyramid, path)
-    record = record | {"training_rows": len(corpus.train), "validation_rows": len(corpus.valid), "layers": layers}
+    rows = int((corpus.train < len(corpus.labels.codes)).sum())  # not the texts that a teacher labelled
+    record = record | {"training_rows": rows, "validation_rows": len(corpus.valid)}
+    record["layers"] = _layers(network, pyramid, path)
     if len(valid):
         record["validation"] = _figures(mix, linear_scores, pyramid_scores, truth) | record.get("validation", {})
     return Model(config, corpus.labels.classes, network.tokenizer, pyramid, path, mix, record)
@@ -69,7 +71,7 @@ def _smallest_linear(
     whole = scores = form("held", None).scores(tokens)
     while compress and _no_worse(truth, mix.exited(tried := form("held", features).scores(tokens)), mix.exited(whole)):
         kept, scores, features = features, tried, features * 2 // 3
-        if kept * (classes + 12) < _SMALL_ENOUGH or not len(scores):
+        if kept * (classes + 12) < _SMALL_ENOUGH or len(scores) < _FEWEST_TO_PRUNE:
             break
     return form("final", kept), scores
 
@@ -87,7 +89,7 @@ def _smallest_pyramid(
     if not _no_worse(truth, join(tried := _scores(held, tokens, truth)), whole):
         return final, scores
     final, scores, words, kept = final.quantised(), tried, held.tables.get("words"), None
-    rows, width = words.rows.shape if words and words.prunable and len(scores) else (0, 0)
+    rows, width = words.rows.shape if words and words.prunable and len(scores) >= _FEWEST_TO_PRUNE else (0, 0)
     while rows * (width + 12) > _SMALL_ENOUGH:
         rows = rows * 3 // 4
         if not _no_worse(truth, join(tried := _scores(held.pruned(rows), tokens, truth)), whole, _CHANGES / 2):
@@ -125,8 +127,8 @@ def _layers(network: DPCNN, pyramid: PyramidPath, linear: LinearPath | None) -> 
 
 def _figures(mix: Mix, linear: np.ndarray | None, pyramid: np.ndarray, truth: Truth) -> dict[str, float]:
     logits, reaching = mix.routed(linear, pyramid)
-    loss = truth.loss(mix.joined(0.0 if linear is None else linear, pyramid))[0] / float(truth.weights.sum())
-    figures = {"model": truth.score(mix, logits), "loss": loss}
+    joined = mix.shaped(mix.joined(0.0 if linear is None else linear, pyramid))
+    figures = {"model": truth.score(mix, logits), "loss": truth.loss(joined)[0] / float(truth.weights.sum())}
     if linear is None:
         return figures
     alone = {"linear": truth.score(mix, mix.exited(linear)), "pyramid": truth.score(mix, pyramid)}

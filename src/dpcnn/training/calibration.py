@@ -90,7 +90,7 @@ def calibrate(config: Config, mix: Mix, linear: np.ndarray | None, pyramid: np.n
 
 
 def fit_tail(mix: Mix, logits: np.ndarray, truth: Truth) -> Mix:
-    """`mix` with the slope and tail that give the least log loss. They change no answer, only how sure it is."""
+    """`mix` with the slope and tail of least log loss, drawn towards usual values. They change no answer."""
 
     def shaped(shifts: np.ndarray) -> Mix:
         slope, tail = (_USUAL_TAIL * np.exp(shifts * _TAIL_TRUST)).tolist()

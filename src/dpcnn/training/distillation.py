@@ -1,6 +1,7 @@
 """The student's corpus: the training texts, any unlabelled ones and near copies, with a teacher's answers."""
 
 import logging
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +21,7 @@ from dpcnn.training.teacher import Teacher
 
 _EXTRA_TOKENS = 1_500_000  # in unlabelled texts and copies together; copies always get a third of it
 _MOST_COPIES = 25  # of each text
-_CHUNK = 2_000
+_CHUNK = 20_000  # about this many tokens are labelled between looks at the clock
 
 log = logging.getLogger("dpcnn")
 
@@ -33,8 +34,7 @@ def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) 
     sources = [texts[row] for row in np.append(corpus.train, corpus.unlabeled)]  # never the validation rows
     known = {corpus.tokens.spell(word) for word in range(1, min(len(corpus.tokens.keys), 100_000))}
     perturber = Perturber(sources, store.tokenizer, nearest_words(*teacher.words(), known))
-    mean_length = corpus.tokens.lengths[corpus.train].clip(max=400).mean() + 1
-    room = int(_EXTRA_TOKENS / mean_length)
+    room = int(_EXTRA_TOKENS / _mean_length(corpus))
     copies = min(max(room - len(corpus.unlabeled), room // 3), _MOST_COPIES * len(sources))
     extra = sources[len(corpus.train) :] + perturber.copies(copies, config.seed)
     taught = from_first_process(lambda: _teach(teacher, texts, extra, config, corpus, runtime))
@@ -45,6 +45,10 @@ def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) 
     train = np.append(corpus.train, np.arange(labelled, len(soft)))
     log.info("The teacher labelled %s more texts.", f"{len(answers):,}")
     return replace(corpus, tokens=store.tokens(), train=train, weights=weights, soft=soft), taught["score"]
+
+
+def _mean_length(corpus: Corpus) -> float:
+    return corpus.tokens.lengths[corpus.train].clip(max=400).mean() + 1
 
 
 def _teach(
@@ -61,11 +65,12 @@ def _teach(
         probabilities = teacher.answer([texts[row] for row in valid], multilabel, config, runtime)
         truth = Truth(corpus.labels.matrix(valid), corpus.weights[valid], multilabel)
         state["score"] = truth.score(Mix(threshold=0.5 if multilabel else None), probabilities - 0.5)
+    size = math.ceil(_CHUNK / _mean_length(corpus))
     with show_progress("Labelling") as bar:
-        for start in range(len(state["answers"]) * _CHUNK, len(extra), _CHUNK):
-            chunk = teacher.answer(extra[start : start + _CHUNK], multilabel, config, runtime)
+        for start in range(len(state["answers"]) * size, len(extra), size):
+            chunk = teacher.answer(extra[start : start + size], multilabel, config, runtime)
             state["answers"].append(torch.from_numpy(chunk).half())
-            bar.reach(min((start + _CHUNK) / len(extra), 1))
+            bar.reach(min((start + size) / len(extra), 1))
             checkpoint.offer("answers", lambda: state)
             if runtime.seconds_left < 0:
                 break

@@ -1,6 +1,7 @@
 """A whole training run, from labelled texts to a model."""
 
 import logging
+import math
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -71,6 +72,8 @@ def train_pyramid(
     torch.manual_seed(config.seed)
     network = DPCNN(config, inputs, len(corpus.labels.classes))
     history = Loop(network, corpus, runtime.part(0.72 if corpus.refit else 0.85)).run(watch)
+    if history[-1]["epoch"] < 1 and math.isfinite(runtime.deadline):
+        log.warning("The time budget let the network see only %.0f%% of its texts.", 100 * history[-1]["epoch"])
     held = export(network)
     if corpus.refit and len(corpus.valid):
         # A short second run, with the held-out rows three times as often, gives most of what a whole one would.

@@ -13,7 +13,7 @@ import torch
 from torch import distributed
 
 from dpcnn.config import Config
-from dpcnn.errors import DPCNNError
+from dpcnn.errors import DPCNNError, keeping_interrupts
 from dpcnn.inference.predictor import count_threads
 from dpcnn.memory import keep_freed_memory
 from dpcnn.training.checkpoint import Checkpoint
@@ -59,7 +59,8 @@ class Runtime:
                 torch.use_deterministic_algorithms(True, warn_only=True)
             keep_freed_memory()
             try:
-                yield
+                with keeping_interrupts():
+                    yield
             except RuntimeError as error:
                 if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
                     raise DPCNNError(
