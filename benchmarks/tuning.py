@@ -1,5 +1,6 @@
 """`dpcnn tune` beside the defaults and fastText's autotune: python benchmarks/tuning.py CORPORA SECONDS NAME..."""
 
+import ctypes
 import sys
 import tempfile
 from functools import partial
@@ -29,6 +30,7 @@ def tuned(folder, name, budget):
 
 
 def autotuned(folder, name, budget):
+    ctypes.CDLL(None).mallopt(-6, 255)  # M_PERTURB zeroes new memory: in reused memory, autotune ended with a NaN
     return error(folder, name, FastText(autotune=budget, threads=1).fit(*corpora.read(folder, name, "train")))
 
 

@@ -71,7 +71,7 @@ class DPCNN(nn.Module):
             slots = inputs[table].vocabulary.features.slots if table else 1
             fan_in, fan_out = math.prod(weight.shape[1:]) * slots, math.prod(weight.shape[:-1])
             if scheme == "gaussian" and table and inputs[table].vector_dim and "projection" not in name:
-                weight.normal_(0, 1)  # word vectors: two factors of 0.01 would pass on next to no gradient
+                weight.normal_(0, weight.shape[1] ** -0.5)  # of length 1, like the one-hot vectors that they replace
             elif scheme == "gaussian":
                 weight.normal_(0, 0.01)
             elif table and "projection" not in name:
