@@ -61,7 +61,9 @@ def _measure(folder, variant, name, threads, views, rest_unlabeled, settings):
     figures = {"error": 1 - truth.score(model.mix, logits), "rows": len(test), "seconds": seconds, "GB": memory}
     figures |= {"MB": path.stat().st_size / 1e6, "threads": threads, "validation": model.record.get("validation")}
     if not matched.multilabel:
-        figures["ECE"] = calibration_error(model.mix.probabilities(logits).max(1), logits.argmax(1) == matched.codes)
+        figures["ECE"] = calibration_error(
+            model.probabilities(tokens, logits).max(1), logits.argmax(1) == matched.codes
+        )
     for teacher in teachers:
         found = teacher.answer(test, truth.multilabel, model.config, Runtime.of(None, threads))
         figures["teacher"] = float(np.mean(found.argmax(1) != matched.codes))

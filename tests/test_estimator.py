@@ -133,6 +133,16 @@ def test_pruning_drops_idle_rows_and_keeps_the_answers(region_input, monkeypatch
     assert np.mean(small.predict(test) == whole.predict(test)) > 0.99
 
 
+def test_unfamiliar_words_lower_the_probability_and_keep_the_answer(train):
+    predictor = train(*make_examples(2100), epochs=1).predictor_
+    known, strange = predictor.predict_proba(texts := ["refund invoice", "refund invoice zqx wvk jjq ppz"]).max(1)
+    assert predictor.model.mix.doubt == 3 and known > 0.9 and strange < 0.6
+    assert predictor.model.pyramid.familiarity(predictor.model.tokenizer([*texts, ""])).ravel() == pytest.approx(
+        [1, 3 / 7, 1]
+    )
+    assert predictor.predict(texts).tolist() == predictor.classes_[predictor.predict_proba(texts).argmax(1)].tolist()
+
+
 def test_a_few_validation_rows_allow_no_pruning(monkeypatch, train, examples):
     whole = train(*examples).predictor_.archive.content
     monkeypatch.setattr(assembly, "_SMALL_ENOUGH", 100)

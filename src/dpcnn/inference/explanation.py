@@ -99,7 +99,7 @@ def explain(model: Model, text: str, label: Any, early_exit: bool) -> Explanatio
         places[starts, 0].tolist(), places[np.append(starts, len(tokens.words))[1:] - 1, 1].tolist(), strict=True
     )
     spans = [Span(start, end, text[start:end], weight) for (start, end), weight in zip(bounds, weights, strict=True)]
-    return Explanation(text, model.classes[target], float(model.mix.probabilities(logits)[0, target]), spans)
+    return Explanation(text, model.classes[target], float(model.probabilities(tokens, logits)[0, target]), spans)
 
 
 def _place(label: Any, classes: list[Any]) -> int:
@@ -128,11 +128,12 @@ def _weights(model: Model, tokens: Tokens, starts: np.ndarray, target: int, exit
         words = np.broadcast_to(tokens.words, kept.shape)[kept]
         variants = Tokens(np.append(0, kept.sum(1).cumsum()), words, *tokens[2:])
         # Every variant takes the route that the text itself took.
-        logits = model.mix.shaped(
+        logits = (
             model.mix.exited(model.linear.scores(variants))
             if exited and model.linear
             else model.logits(variants, False)
         )
+        logits = model.mix.shaped(model.tempered(variants, logits))
         rivals = 0 if model.mix.threshold else np.logaddexp.reduce(np.delete(logits, target, 1), axis=1)
         odds.append(logits[:, target] - rivals)
     falls = odds[0][0] - np.concatenate(odds)[1:]

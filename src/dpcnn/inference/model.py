@@ -22,6 +22,7 @@ class Mix:
     A text whose margin on the linear path reaches `exit_margin` gets `exit_scale * linear scores + exit_bias`.
     A class whose logit is g below the highest has the odds `(1 + tail * g) ** (-slope / tail)` against that one. With
     no tail this is a softmax, which is too sure of clear texts wherever some labels are wrong or texts ambiguous.
+    Before that, logits are multiplied by the share of a text's tokens that the pyramid knows, to the power `doubt`.
     """
 
     linear: float = 0.0
@@ -33,6 +34,7 @@ class Mix:
     threshold: float | None = None  # the probability from which a label applies; set only for multi-label models
     slope: float = 1.0
     tail: float = 0.0
+    doubt: int = 0
 
     def joined(self, linear: np.ndarray | float, pyramid: np.ndarray) -> np.ndarray:
         return self.linear * linear + self.pyramid * pyramid + np.array(self.bias, np.float32)
@@ -85,6 +87,13 @@ class Model:
         if len(unsure):
             logits[unsure] = self.mix.joined(linear[unsure], self.pyramid.scores(tokens.take(unsure)))
         return logits
+
+    def tempered(self, tokens: Tokens, logits: np.ndarray) -> np.ndarray:
+        """The same answers, less sure where a text has unfamiliar words."""
+        return logits * self.pyramid.familiarity(tokens) ** self.mix.doubt if self.mix.doubt else logits
+
+    def probabilities(self, tokens: Tokens, logits: np.ndarray) -> np.ndarray:
+        return self.mix.probabilities(self.tempered(tokens, logits))
 
     def exits(self, document: Tokens) -> bool:
         """Whether the linear path answers this one document alone."""

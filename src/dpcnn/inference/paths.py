@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from dpcnn.compiled import kernel
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.tables import Table
 from dpcnn.text.encoder import crop, encode
+from dpcnn.text.hashing import find_all
 from dpcnn.text.layout import count_regions, shares_of
 from dpcnn.text.tokenizer import Tokens, batch_bounds
 
@@ -50,6 +52,10 @@ class PyramidPath:
             whole = lengths[start] <= _WINDOW or self.config.fixed_length
             scores.append(self._run(self._inputs(some))["scores"] if whole else self._in_windows(some))
         return np.concatenate(scores)
+
+    def familiarity(self, tokens: Tokens) -> np.ndarray:
+        """`[texts, 1]`: the share of each text's tokens that have a row of their own."""
+        return _known_shares(tokens.offsets, tokens.words, find_all(self.tables["words"].vocabulary.index, tokens.keys))
 
     def quantised(self) -> "PyramidPath":
         return replace(self, tables={name: table.quantised() for name, table in self.tables.items()})
@@ -98,3 +104,14 @@ class PyramidPath:
         except Exception as error:  # its errors share no narrower base
             raise DPCNNError(f"The model's network is damaged ({error}). Copy or make the model again.") from error
         return session, [node.name for node in session.get_inputs()], [node.name for node in session.get_outputs()]
+
+
+@kernel
+def _known_shares(offsets: np.ndarray, words: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    shares = np.empty((len(offsets) - 1, 1), np.float32)
+    for text in range(len(shares)):
+        known = 1  # never a share of 0, which would lose the order of the classes
+        for token in range(offsets[text], offsets[text + 1]):
+            known += rows[words[token]] >= 0
+        shares[text, 0] = known / (offsets[text + 1] - offsets[text] + 1)
+    return shares

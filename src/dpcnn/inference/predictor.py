@@ -12,7 +12,7 @@ from dpcnn.errors import DPCNNError
 from dpcnn.inference.archive import Archive
 from dpcnn.inference.explanation import Explanation, explain
 from dpcnn.inference.model import Model
-from dpcnn.text.tokenizer import batch_bounds
+from dpcnn.text.tokenizer import Tokens, batch_bounds
 
 _CHUNK = 1 << 17  # characters that one thread takes at a time
 
@@ -50,11 +50,11 @@ class Predictor:
         """An array of labels or, from a multi-label model, a list with each text's list of labels."""
         if self.multilabel:
             return [self.classes_[row].tolist() for row in self.decide(self.predict_proba(texts))]
-        return self.classes_[self._map(texts, lambda logits: logits.argmax(1))]
+        return self.classes_[self._map(texts, lambda _, logits: logits.argmax(1))]
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """`[texts, classes]`, in the order of `classes_`."""
-        return self._map(texts, self.model.mix.probabilities)
+        return self._map(texts, self.model.probabilities)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """The answers as places in `classes_` or, from a multi-label model, as booleans `[texts, classes]`."""
@@ -69,14 +69,17 @@ class Predictor:
     def save(self, path: str | os.PathLike[str]) -> None:
         self.archive.save(path)
 
-    def _map(self, texts: Any, finish: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def _map(self, texts: Any, finish: Callable[[Tokens, np.ndarray], np.ndarray]) -> np.ndarray:
         texts, model = as_texts(texts), self.model
 
         def answer(bounds: tuple[int, int]) -> np.ndarray:
-            return finish(model.logits(model.tokenizer(texts[bounds[0] : bounds[1]]), self.early_exit))
+            tokens = model.tokenizer(texts[bounds[0] : bounds[1]])
+            return finish(tokens, model.logits(tokens, self.early_exit))
 
         if len(texts) < 2:
-            return answer((0, 1)) if texts else finish(np.zeros((0, len(model.classes)), np.float32))
+            return (
+                answer((0, 1)) if texts else finish(model.tokenizer([]), np.zeros((0, len(model.classes)), np.float32))
+            )
         sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 8 + len(model.classes) // 8
         worth_a_thread = 30_000 if self.early_exit and model.mix.exit_margin is not None else 1_000
         share = int(sizes.sum()) // self._threads + int(sizes.max())

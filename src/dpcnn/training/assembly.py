@@ -13,7 +13,7 @@ from dpcnn.inference.paths import LinearPath, PyramidPath
 from dpcnn.network import DPCNN
 from dpcnn.network.export import export
 from dpcnn.text.tokenizer import Tokens
-from dpcnn.training.calibration import Truth, calibrate, calibrate_linear, changed_answers, fit_tail
+from dpcnn.training.calibration import Truth, calibrate, calibrate_linear, changed_answers, fit_doubt, fit_tail
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.linear import LinearTrainer
 
@@ -49,12 +49,14 @@ def assemble(
         pyramid, pyramid_scores = _smallest_pyramid(pyramid, held, pyramid_scores, join, tokens, truth)
     mix = calibrate(config, mix, linear_scores, pyramid_scores, truth, len(corpus.train))
     if (linear or config.calibrate) and len(valid) and not truth.multilabel:
-        mix = fit_tail(mix, mix.routed(linear_scores, pyramid_scores)[0], truth)
+        mix = fit_tail(mix, logits := mix.routed(linear_scores, pyramid_scores)[0], truth)
     rows = int((corpus.train < len(corpus.labels.codes)).sum())  # not the texts that a teacher labelled
     record = record | {"training_rows": rows, "validation_rows": len(corpus.valid)}
     record["layers"] = _layers(network, pyramid, path)
     if len(valid):
         record["validation"] = _figures(mix, linear_scores, pyramid_scores, truth) | record.get("validation", {})
+    if mix.tail and "words" in pyramid.tables:
+        mix = fit_doubt(mix, logits, pyramid.familiarity(tokens), truth)
     return Model(config, corpus.labels.classes, network.tokenizer, pyramid, path, mix, record)
 
 

@@ -1,4 +1,4 @@
-"""From held-out scores to a `Mix`: the two paths' weights, the multi-label threshold, the exit and the tail."""
+"""From held-out scores to a `Mix`: the two paths' weights, the multi-label threshold, the exit, the tail and doubt."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,8 @@ from dpcnn.inference.model import Mix
 _LINEAR_SCALE = 3.0  # about what turns an SVM's margins into logits
 _EXIT_COST, _EXIT_SHARE = 0.0004, 0.005  # the accuracy that the exit may cost: outright, and as a share of the error
 _EXIT_CHANGES = 0.003  # the share of answers that it may change, for better or worse
-_FEWEST_FOR_EXIT = 40
+_DOUBT_COST = 0.006  # the log loss that doubt may add to a row
+_FEWEST_FOR_EXIT, _FEWEST_FOR_DOUBT = 40, 200
 _USUAL_TAIL, _TAIL_TRUST = np.array([1.15, 0.08]), np.array([0.2, 1.0])  # of slope and tail; see `fit_scales`
 
 
@@ -102,6 +103,20 @@ def fit_tail(mix: Mix, logits: np.ndarray, truth: Truth) -> Mix:
 
     options = {"initial_simplex": np.eye(3, 2), "xatol": 0.02, "fatol": 0.02}
     return shaped(minimize(objective, np.zeros(2), method="Nelder-Mead", bounds=[(-5, 5)] * 2, options=options).x)
+
+
+def fit_doubt(mix: Mix, logits: np.ndarray, familiarity: np.ndarray, truth: Truth) -> Mix:
+    """`mix` with the most doubt of unfamiliar words that costs next to no log loss.
+
+    Held-out rows cannot ask for it, since they hold no strangers: texts of another kind, which deserve no label.
+    """
+    bar = truth.loss(mix.shaped(logits))[0] + _DOUBT_COST * truth.weights.sum()
+    for doubt in (3, 2, 1) if len(logits) >= _FEWEST_FOR_DOUBT else ():
+        usual = float((scales := familiarity**doubt).mean())  # the average text stays as sure as it was
+        doubting = replace(mix, doubt=doubt, slope=mix.slope / usual, tail=mix.tail / usual)
+        if truth.loss(doubting.shaped(logits * scales))[0] <= bar:
+            return doubting
+    return mix
 
 
 def _best_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:
