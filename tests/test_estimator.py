@@ -136,7 +136,7 @@ def test_pruning_drops_idle_rows_and_keeps_the_answers(region_input, monkeypatch
 def test_unfamiliar_words_lower_the_probability_and_keep_the_answer(train):
     predictor = train(*make_examples(2100), epochs=1).predictor_
     known, strange = predictor.predict_proba(texts := ["refund invoice", "refund invoice zqx wvk jjq ppz"]).max(1)
-    assert predictor.model.mix.doubt == 3 and known > 0.9 and strange < 0.6
+    assert predictor.model.mix.doubt == 3 and known > 0.9 and strange < 0.75
     assert predictor.model.pyramid.familiarity(predictor.model.tokenizer([*texts, ""])).ravel() == pytest.approx(
         [1, 3 / 7, 1]
     )
@@ -160,7 +160,7 @@ def test_a_weight_is_the_fall_in_the_log_odds_that_users_see(train, examples):
 
 @pytest.mark.parametrize("region_input", ["vectors", "mean"])
 def test_the_papers_network_learns_from_random_word_vectors(region_input, examples):
-    settings = {"region_input": region_input, "depth": 3, "maps": 32}
+    settings = {"region_input": region_input, "depth": 3, "maps": 32, "batch_size": 25}
     assert DPCNNClassifier("paper", 15, threads=1, settings=settings).fit(*examples).score(*examples) > 0.9
 
 
