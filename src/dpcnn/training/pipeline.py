@@ -31,6 +31,8 @@ from dpcnn.training.pretraining import pretrain_views
 from dpcnn.training.runtime import Runtime, world_size
 from dpcnn.training.step import LONGEST_TEXT
 
+_SMALL_STEP = 10_000_000  # positions times maps squared
+
 log = logging.getLogger("dpcnn")
 
 
@@ -69,19 +71,19 @@ def train_pyramid(
     record: dict[str, Any],
     watch: Watch | None = None,
 ) -> Model:
-    torch.manual_seed(config.seed)
-    network = DPCNN(config, inputs, len(corpus.labels.classes))
-    history = Loop(network, corpus, runtime.part(0.72 if corpus.refit else 0.85)).run(watch)
-    if history[-1]["epoch"] < 1 and math.isfinite(runtime.deadline):
-        log.warning("The time budget let the network see only %.0f%% of its texts.", 100 * history[-1]["epoch"])
-    held = export(network)
-    if corpus.refit and len(corpus.valid):
-        # A short second run, with the held-out rows three times as often, gives most of what a whole one would.
-        rows = np.random.default_rng(config.seed).permutation(np.append(corpus.train, corpus.valid.repeat(3)))
-        rows = np.resize(rows, int(len(rows) * history[-1]["epoch"]) // 6 + 1)
-        network.config = replace(config, epochs=1, learning_rate=0.6 * config.learning_rate, validate_every=None)
-        Loop(network, replace(corpus, train=rows, valid=rows[:0]), runtime.part(0.45), "refit").run()
-        network.config = config
+    with replace(runtime, threads=_useful_threads(config, corpus, runtime)).active(config.seed):
+        network = DPCNN(config, inputs, len(corpus.labels.classes))
+        history = Loop(network, corpus, runtime.part(0.72 if corpus.refit else 0.85)).run(watch)
+        if history[-1]["epoch"] < 1 and math.isfinite(runtime.deadline):
+            log.warning("The time budget let the network see only %.0f%% of its texts.", 100 * history[-1]["epoch"])
+        held = export(network)
+        if corpus.refit and len(corpus.valid):
+            # A short second run, with the held-out rows three times as often, gives most of a whole one's gain.
+            rows = np.random.default_rng(config.seed).permutation(np.append(corpus.train, corpus.valid.repeat(3)))
+            rows = np.resize(rows, int(len(rows) * history[-1]["epoch"]) // 6 + 1)
+            network.config = replace(config, epochs=1, learning_rate=0.6 * config.learning_rate, validate_every=None)
+            Loop(network, replace(corpus, train=rows, valid=rows[:0]), runtime.part(0.45), "refit").run()
+            network.config = config
     return assemble(network, held, linear, corpus, record | {"history": history})
 
 
@@ -114,6 +116,13 @@ def train_linear(config: Config, corpus: Corpus, runtime: Runtime) -> TrainedLin
     trainer = LinearTrainer(corpus, config.seed, runtime)
     fits = _stage(runtime, "linear", lambda: {k: torch.from_numpy(a) for k, a in trainer.fit_all().items()})
     return TrainedLinear(trainer, {name: tensor.numpy() for name, tensor in fits.items()})
+
+
+def _useful_threads(config: Config, corpus: Corpus, runtime: Runtime) -> int:
+    """Small steps gain a tenth from a second thread, and take many times longer if another program holds its core."""
+    assert config.batch_size and config.maps
+    positions = config.batch_size * (config.fixed_length or corpus.tokens.lengths[corpus.train].mean())
+    return runtime.threads if positions * config.maps**2 > _SMALL_STEP else 1
 
 
 def _stage(runtime: Runtime, name: str, compute: Callable[[], Any]) -> Any:
