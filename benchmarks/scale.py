@@ -52,7 +52,7 @@ def reading(folder, scratch):
         for row in range(3_600_000):
             at = generator.randrange(len(words) - 89)
             file.write(f'{row % 2},"{" ".join(words[at : at + 89])} rare{row:x}"\n')
-    stop = "from dpcnn.training.loop import Loop; Loop.run = lambda _: exit(); from dpcnn.cli.main import main; main()"
+    stop = "from dpcnn.training.loop import Loop; Loop.run = lambda *_: exit(); import dpcnn.__main__"
     took, memory = process(
         [sys.executable, "-c", stop, "train", scratch / "large.csv", "-o", scratch / "model", "--preset=paper"]
     )

@@ -67,7 +67,7 @@ def bulk(folder):
         svm = PEERS["word SVM"]().fit(*corpora.read(folder, f"{name}:3000", "train"))
         many = texts[:10_000] * -(-4_000_000 // sum(map(len, texts[:10_000])))
         rounds = [
-            [rate(model.predict, many, 1) for model in (peer, one, every)] for _ in range(5)
+            [rate(model.predict, many, 1) for model in (peer, one, every)] for _ in range(11)
         ]  # in turn, against drift
         theirs, ours, both = map(median, zip(*rounds, strict=True))
         others = (
