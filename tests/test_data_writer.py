@@ -52,7 +52,7 @@ def test_parquet(written):
 
 
 def test_xlsx_holds_numbers_and_no_formula(written):
-    rows = CalamineWorkbook.from_path(written("out.xlsx")).get_sheet_by_index(0).to_python()
+    rows = CalamineWorkbook.from_path(written("out.xlsx")).get_sheet_by_index(0, load_merged_cells=False).to_python()
     assert rows == [NAMES, [1, "007", "你好", "a", -1, 0.75, '[{"label":-1}]'], [-2, "010", "=1+1", "b", "", 0.5, "[]"]]
 
 

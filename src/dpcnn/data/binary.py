@@ -39,7 +39,7 @@ def read_sheet(stream: IO[bytes], source: Source, labelled: bool) -> Table:
     try:
         book = calamine.CalamineWorkbook.from_filelike(stream)
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible]
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in visible}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in visible}
     except calamine.CalamineError as error:
         raise DPCNNError(f"{source} is not a readable spreadsheet ({error}). Save it again as xlsx.") from error
     sheets = {name: rows for name, rows in sheets.items() if any(map(filled, rows))}
