@@ -36,15 +36,17 @@ class Mix:
     tail: float = 0.0
     doubt: int = 0
 
-    def joined(self, linear: np.ndarray | float, pyramid: np.ndarray) -> np.ndarray:
-        return self.linear * linear + self.pyramid * pyramid + np.array(self.bias, np.float32)
+    def joined(self, linear: np.ndarray | None, pyramid: np.ndarray) -> np.ndarray:
+        return (
+            (0.0 if linear is None else self.linear * linear) + self.pyramid * pyramid + np.array(self.bias, np.float32)
+        )
 
     def exited(self, linear: np.ndarray) -> np.ndarray:
         return self.exit_scale * linear + np.array(self.exit_bias, np.float32)
 
     def routed(self, linear: np.ndarray | None, pyramid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The logits that a model gives for these scores, and which rows reach its pyramid."""
-        joined = self.joined(0.0 if linear is None else linear, pyramid)
+        joined = self.joined(linear, pyramid)
         if linear is None or self.exit_margin is None:
             return joined, np.ones(len(joined), bool)
         unsure = self.margins(early := self.exited(linear)) < self.exit_margin
@@ -78,7 +80,7 @@ class Model:
 
     def logits(self, tokens: Tokens, early_exit: bool = True) -> np.ndarray:
         if self.linear is None:
-            return self.mix.joined(0.0, self.pyramid.scores(tokens))
+            return self.mix.joined(None, self.pyramid.scores(tokens))
         linear = self.linear.scores(tokens)
         if self.mix.exit_margin is None or not early_exit:
             return self.mix.joined(linear, self.pyramid.scores(tokens))

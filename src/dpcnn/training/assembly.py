@@ -45,17 +45,18 @@ def assemble(
     pyramid_scores = _scores(held, tokens, truth)
     if config.compress:
         first = calibrate(config, mix, linear_scores, pyramid_scores, truth, len(corpus.train))
-        join = partial(first.joined, 0.0 if linear_scores is None else linear_scores)
+        join = partial(first.joined, linear_scores)
         pyramid, pyramid_scores = _smallest_pyramid(pyramid, held, pyramid_scores, join, tokens, truth)
     mix = calibrate(config, mix, linear_scores, pyramid_scores, truth, len(corpus.train))
+    logits, _ = mix.routed(linear_scores, pyramid_scores)
     if (linear or config.calibrate) and len(valid) and not truth.multilabel:
-        mix = fit_tail(mix, logits := mix.routed(linear_scores, pyramid_scores)[0], truth)
+        mix = fit_tail(mix, logits, truth)
     rows = int((corpus.train < len(corpus.labels.codes)).sum())  # not the texts that a teacher labelled
     record = record | {"training_rows": rows, "validation_rows": len(corpus.valid)}
     record["layers"] = _layers(network, pyramid, path)
     if len(valid):
         record["validation"] = _figures(mix, linear_scores, pyramid_scores, truth) | record.get("validation", {})
-    if mix.tail and "words" in pyramid.tables:
+    if mix.tail and "words" in pyramid.tables:  # after the figures, whose loss takes no account of doubt
         mix = fit_doubt(mix, logits, pyramid.familiarity(tokens), truth)
     return Model(config, corpus.labels.classes, network.tokenizer, pyramid, path, mix, record)
 
@@ -129,7 +130,7 @@ def _layers(network: DPCNN, pyramid: PyramidPath, linear: LinearPath | None) -> 
 
 def _figures(mix: Mix, linear: np.ndarray | None, pyramid: np.ndarray, truth: Truth) -> dict[str, float]:
     logits, reaching = mix.routed(linear, pyramid)
-    joined = mix.shaped(mix.joined(0.0 if linear is None else linear, pyramid))
+    joined = mix.shaped(mix.joined(linear, pyramid))
     figures = {"model": truth.score(mix, logits), "loss": truth.loss(joined)[0] / float(truth.weights.sum())}
     if linear is None:
         return figures

@@ -82,7 +82,7 @@ def calibrate(config: Config, mix: Mix, linear: np.ndarray | None, pyramid: np.n
     elif config.calibrate:
         (scale,), bias = fit_scales([pyramid], truth, [1.0], 0.5)
         mix = replace(mix, pyramid=scale, bias=bias)
-    joined = mix.joined(0.0 if linear is None else linear, pyramid)
+    joined = mix.joined(linear, pyramid)
     if truth.multilabel:
         mix = replace(mix, threshold=_best_threshold(expit(joined), truth.labels))
     if linear is not None and config.early_exit and len(linear) >= _FEWEST_FOR_EXIT:
@@ -93,16 +93,15 @@ def calibrate(config: Config, mix: Mix, linear: np.ndarray | None, pyramid: np.n
 def fit_tail(mix: Mix, logits: np.ndarray, truth: Truth) -> Mix:
     """`mix` with the slope and tail of least log loss, drawn towards usual values. They change no answer."""
 
-    def shaped(shifts: np.ndarray) -> Mix:
+    def tailed(shifts: np.ndarray) -> Mix:
         slope, tail = (_USUAL_TAIL * np.exp(shifts * _TAIL_TRUST)).tolist()
         return replace(mix, slope=slope, tail=tail)
 
     def objective(shifts: np.ndarray) -> float:
-        right = (shaped(shifts).probabilities(logits) * truth.labels).sum(1)
-        return float(shifts @ shifts / 2 - np.log(right + 1e-30) @ truth.weights)
+        return truth.loss(tailed(shifts).shaped(logits))[0] + float(shifts @ shifts) / 2
 
     options = {"initial_simplex": np.eye(3, 2), "xatol": 0.02, "fatol": 0.02}
-    return shaped(minimize(objective, np.zeros(2), method="Nelder-Mead", bounds=[(-5, 5)] * 2, options=options).x)
+    return tailed(minimize(objective, np.zeros(2), method="Nelder-Mead", bounds=[(-5, 5)] * 2, options=options).x)
 
 
 def fit_doubt(mix: Mix, logits: np.ndarray, familiarity: np.ndarray, truth: Truth) -> Mix:
