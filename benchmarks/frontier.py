@@ -18,7 +18,7 @@ from speed import rate
 import dpcnn
 from dpcnn.config import configure
 from dpcnn.training.runtime import Runtime
-from dpcnn.training.teacher import Teacher
+from dpcnn.training.teaching.teacher import Teacher
 
 NAMES = ("banking77", "sst2", "trec", "ag_news:8000")
 OURS = {"dpcnn": "auto", "dpcnn --pretrained": "pretrained", "dpcnn --teacher": "teacher"}

@@ -29,7 +29,7 @@ def _peak_gigabytes():
 
 
 def _keep_teachers():
-    from dpcnn.training import distillation
+    from dpcnn.training.teaching import distillation
 
     teachers, make = [], distillation.Teacher
     distillation.Teacher = lambda *arguments: teachers.append(make(*arguments)) or teachers[-1]
@@ -41,7 +41,7 @@ def _measure(folder, variant, name, threads, views, rest_unlabeled, settings):
     from dpcnn.data.labels import encode_labels
     from dpcnn.reporting.metrics import calibration_error
     from dpcnn.training import pipeline
-    from dpcnn.training.calibration import Truth
+    from dpcnn.training.finishing.calibration import Truth
     from dpcnn.training.runtime import Runtime
 
     (texts, labels), (test, answers) = read(folder, name, "train"), read(folder, name, "test")

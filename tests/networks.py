@@ -12,8 +12,8 @@ from reference import SHAPES, WORDS, Shape, key, make_documents, rows_of
 from dpcnn.config import configure
 from dpcnn.inference.tables import Table
 from dpcnn.network import DPCNN
-from dpcnn.network.inputs import gather_inputs, view_inputs
-from dpcnn.network.views import Views
+from dpcnn.pretrained.inputs import gather_inputs, view_inputs
+from dpcnn.pretrained.views import Views
 from dpcnn.text.bags import Features
 from dpcnn.text.encoder import Vocabulary, make_tokenizer
 from dpcnn.text.store import TokenStore

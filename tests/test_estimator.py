@@ -19,9 +19,9 @@ from dpcnn.inference.model import Mix
 from dpcnn.reporting.metrics import calibration_error
 from dpcnn.text.alphabet import build_alphabet
 from dpcnn.text.tokenizer import Tokenizer
-from dpcnn.training import assembly
-from dpcnn.training.calibration import Truth, fit_tail
 from dpcnn.training.corpus import split
+from dpcnn.training.finishing import assembly
+from dpcnn.training.finishing.calibration import Truth, fit_tail
 
 QUICK = TINY | {"epochs": 1, "batch_size": 64}
 
@@ -206,7 +206,7 @@ def test_a_time_budget_ends_the_run_with_the_schedule_complete(monkeypatch, exam
 def test_the_linear_path_matches_scikit_learn(examples):
     from sklearn.svm import LinearSVC
 
-    from dpcnn.training.linear import _BIAS, _descend
+    from dpcnn.training.linear.trainer import _BIAS, _descend
 
     random_state = np.random.default_rng(0)
     x = random_state.random((60, 8)).astype(np.float32)

@@ -6,8 +6,8 @@ import torch
 from networks import LENGTHS, each_variant, make_network, one_thread, spell  # noqa: F401
 from reference import UNSEEN, make_documents
 
+from dpcnn.export.graph import export
 from dpcnn.inference import paths
-from dpcnn.network.export import export
 
 ODD_TEXTS = ["", "?", "invoices refunded", "qqq xyzzy", "快递 未知", "crash " * 40, "courier" * 20]
 

@@ -10,9 +10,9 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
+from dpcnn.export.graph import export
 from dpcnn.network import DPCNN
-from dpcnn.network.export import export
-from dpcnn.network.pretrained import read_token_vectors
+from dpcnn.pretrained.token_vectors import read_token_vectors
 from dpcnn.text.encoder import make_tokenizer
 
 # A leading space marks a piece that starts a word. Rivals for one key come before the piece that should win.

@@ -14,10 +14,11 @@ from dpcnn.data.labels import encode_labels
 from dpcnn.text.alphabet import build_alphabet
 from dpcnn.text.store import TokenStore
 from dpcnn.text.tokenizer import Tokenizer
-from dpcnn.training import checkpoint, distillation, teacher
+from dpcnn.training import checkpoint
 from dpcnn.training.corpus import InMemory, read_corpus
-from dpcnn.training.perturbation import Perturber, nearest_words
 from dpcnn.training.runtime import Runtime
+from dpcnn.training.teaching import distillation, teacher
+from dpcnn.training.teaching.perturbation import Perturber, nearest_words
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 PIECES += sorted(

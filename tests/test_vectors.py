@@ -10,9 +10,9 @@ from reference import key, rows_of
 
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
+from dpcnn.export.graph import export
 from dpcnn.network import DPCNN
-from dpcnn.network.export import export
-from dpcnn.network.vectors import read_vectors
+from dpcnn.pretrained.vector_files import read_vectors
 from dpcnn.text.encoder import make_tokenizer
 
 ENTRIES = ["</s>", "The", "the", "new york", "café", "中", "12", "unused", ","]

@@ -11,15 +11,15 @@ from dpcnn import DPCNNClassifier, load
 from dpcnn.config import Config, configure
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.archive import Archive
-from dpcnn.network.views import Views
+from dpcnn.pretrained.views import Views
 from dpcnn.text.bags import Bags
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.store import TokenStore
-from dpcnn.training.function_words import function_words
 from dpcnn.training.pipeline import pretrain
-from dpcnn.training.pretraining import view_examples
 from dpcnn.training.runtime import Runtime
-from dpcnn.training.view_steps import Layers, learn_regions
+from dpcnn.training.views.function_words import function_words
+from dpcnn.training.views.pretraining import view_examples
+from dpcnn.training.views.steps import Layers, learn_regions
 
 
 def as_bags(matrix):

@@ -1,9 +1,12 @@
 """Text classification with Deep Pyramid CNNs. Names are imported on first use, so that predicting starts quickly."""
 
+import os
 from importlib import import_module
 from typing import Any
 
 from dpcnn.errors import DPCNNError, needing_extras
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it loads, and otherwise starts an uploader
 
 __all__ = ["DPCNNClassifier", "DPCNNError", "load", "pretrain"]
 

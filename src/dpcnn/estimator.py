@@ -17,7 +17,7 @@ from dpcnn.data.labels import encode_labels
 from dpcnn.errors import DPCNNError, needing_extras
 from dpcnn.inference.explanation import Explanation
 from dpcnn.inference.predictor import Predictor
-from dpcnn.network.views import Views
+from dpcnn.pretrained.views import Views
 from dpcnn.training import pipeline
 from dpcnn.training.corpus import InMemory
 from dpcnn.training.runtime import Runtime

@@ -61,7 +61,7 @@ def train(
     _check_output(output, data, valid, unlabeled, config, pretrained, settings.vectors, *(views or ()))
 
     from dpcnn.data.reader import Examples
-    from dpcnn.network.views import Views
+    from dpcnn.pretrained.views import Views
     from dpcnn.training import pipeline
     from dpcnn.training.checkpoint import Checkpoint
     from dpcnn.training.runtime import Runtime, process_group, rank

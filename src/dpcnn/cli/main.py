@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from dpcnn.cli import demo, learning, using
+from dpcnn.cli import demo, evaluating, inspecting, learning, predicting, serving
 from dpcnn.errors import DPCNNError, MissingExtra, keeping_interrupts, needing_extras
 from dpcnn.memory import keep_freed_memory
 from dpcnn.terminal import printable
@@ -21,8 +21,15 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(learning.train, using.predict, using.evaluate, using.explain),
-    *(learning.pretrain, learning.tune, using.serve, using.info, demo.demo),
+    learning.train,
+    predicting.predict,
+    evaluating.evaluate,
+    inspecting.explain,
+    learning.pretrain,
+    learning.tune,
+    serving.serve,
+    inspecting.info,
+    demo.demo,
 ):
     app.command()(command)
 

@@ -30,6 +30,7 @@ Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The encoding, if it is detected wrongly.", rich_help_panel=_DATA)
 ]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use; by default, every core.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 EarlyExit = Annotated[bool, Option(help="Let texts that the linear path is sure of skip the pyramid.")]
 
 Preset = Annotated[str | None, Option(metavar="auto|paper|tutorial", help="The network and how it is trained.")]

@@ -64,6 +64,20 @@ class Labels:
         return _recoded(known, recode, self.codes, self.offsets)
 
 
+@dataclass
+class Scores:
+    """A number for each row: what regression has in place of labels."""
+
+    values: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def matrix(self, rows: Any = None) -> np.ndarray:
+        """Return the scores as [rows, 1], for all rows or for some."""
+        return self.values[slice(None) if rows is None else rows, None]
+
+
 class Labelled(Protocol):
     """Chunks of texts. `labels` may be read once they have been."""
 

@@ -9,7 +9,8 @@ from dpcnn.compiled import kernel
 from dpcnn.config import Config, configure
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.archive import Archive
-from dpcnn.inference.paths import LinearPath, PyramidPath
+from dpcnn.inference.linear import LinearPath
+from dpcnn.inference.paths import PyramidPath
 from dpcnn.inference.tables import Table
 from dpcnn.text.alphabet import is_alphabet
 from dpcnn.text.tokenizer import Tokenizer, Tokens
@@ -105,10 +106,11 @@ class Model:
 
     def to_archive(self) -> Archive:
         arrays = {"alphabet": self.tokenizer.alphabet, "graph": np.frombuffer(self.pyramid.graph, np.uint8)}
-        tables, features = dict(self.pyramid.tables), {}
+        features = {}
         if self.linear:
-            tables["linear"], arrays["linear.bias"] = self.linear.table, self.linear.bias
-        for name, table in tables.items():
+            features["linear"], stored = self.linear.stored()
+            arrays |= stored
+        for name, table in self.pyramid.tables.items():
             features[name], stored = table.stored(name)
             arrays |= stored
         description = {"classes": self.classes, "settings": asdict(self.config), "mix": asdict(self.mix)}
@@ -123,8 +125,9 @@ class Model:
                 raise ValueError("its graph refers to other files")
             if not is_alphabet(arrays["alphabet"]):
                 raise ValueError("its character table is unsound")
-            tables = {key: Table.read(key, features, arrays) for key, features in description["tables"].items()}
-            linear = LinearPath(tables.pop("linear"), arrays["linear.bias"]) if "linear" in tables else None
+            described = dict(description["tables"])
+            linear = LinearPath.read(described.pop("linear"), arrays) if "linear" in described else None
+            tables = {key: Table.read(key, features, arrays) for key, features in described.items()}
             tokenizer, pyramid = Tokenizer(arrays["alphabet"], config.tokens), PyramidPath(config, tables, graph)
             mix = Mix(**description["mix"])
             return cls(config, description["classes"], tokenizer, pyramid, linear, mix, description["record"])

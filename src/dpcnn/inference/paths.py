@@ -19,22 +19,6 @@ _RUN = 1 << 17  # positions times maps in one run of the graph: about what a cor
 _WINDOW = 1 << 13  # a longer document is read a window at a time
 
 
-def length_scale(lengths: np.ndarray) -> np.ndarray:
-    """The value of each feature of the linear path, which gives long and short texts about the same norm."""
-    return (1 / np.sqrt(lengths + 1)).astype(np.float32)
-
-
-@dataclass(frozen=True, eq=False)
-class LinearPath:
-    table: Table
-    bias: np.ndarray
-
-    def scores(self, tokens: Tokens) -> np.ndarray:
-        vocabulary = self.table.vocabulary
-        sums = self.table.sum(vocabulary.features.of_documents(tokens, vocabulary.index))
-        return sums * length_scale(tokens.lengths)[:, None] + self.bias
-
-
 @dataclass(frozen=True, eq=False)
 class PyramidPath:
     """Table lookups in compiled loops, then the network's exported graph on one thread of ONNX Runtime."""
@@ -94,7 +78,6 @@ class PyramidPath:
     def _session(self) -> tuple[Any, list[str], list[str]]:
         import onnxruntime  # only now: a text that exits early need not wait for it
 
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # no pool of its own, so a fork is safe
         options.enable_mem_pattern = False  # it would keep a plan for every shape that it has seen

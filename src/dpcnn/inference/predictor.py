@@ -13,16 +13,9 @@ from dpcnn.inference.archive import Archive
 from dpcnn.inference.explanation import Explanation, explain
 from dpcnn.inference.model import Model
 from dpcnn.text.tokenizer import Tokens, batch_bounds
+from dpcnn.threads import count_threads
 
 _CHUNK = 1 << 17  # characters that one thread takes at a time
-
-
-def count_threads(threads: int | None) -> int:
-    if threads is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if not isinstance(threads, int | np.integer) or threads < 1:
-        raise DPCNNError(f"threads must be a whole number of at least 1, or None for every core, not {threads!r}.")
-    return int(threads)
 
 
 def load(path: str | os.PathLike[str], threads: int | None = None, early_exit: bool = True) -> "Predictor":

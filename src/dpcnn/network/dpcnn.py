@@ -10,10 +10,11 @@ from torch import Tensor, nn
 
 from dpcnn.config import Config, configure
 from dpcnn.network.batch import Batch, to_batch
-from dpcnn.network.inputs import gather_inputs
 from dpcnn.network.pyramid import Pyramid
-from dpcnn.network.regions import Input, RegionEmbedding, Table
+from dpcnn.network.regions import RegionEmbedding, Table
+from dpcnn.pretrained.inputs import gather_inputs
 from dpcnn.text.encoder import encode, make_tokenizer
+from dpcnn.text.inputs import Input
 from dpcnn.text.store import TokenStore
 from dpcnn.text.tokenizer import Tokens
 

@@ -1,7 +1,6 @@
 """The region embedding: `W x + sum over u of W_u z_u + b` at every position (Johnson and Zhang 2017, section 2.2)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -10,19 +9,7 @@ from torch.nn import functional
 
 from dpcnn.network.batch import BagSum, Lookup
 from dpcnn.network.operations import squash
-from dpcnn.text.encoder import Vocabulary
-
-
-@dataclass(frozen=True)
-class Input:
-    """One term of the region embedding, before it becomes a layer."""
-
-    vocabulary: Vocabulary
-    vector_dim: int | None = None  # if entries are vectors, which a learnt matrix then takes to the feature maps
-    rows: np.ndarray | None = None  # their starting values; NaN where there is none
-    frozen: bool = False
-    averaged: bool = False  # divide by the region's size
-    view_bias: np.ndarray | None = None  # set for a tv-embedding
+from dpcnn.text.inputs import Input
 
 
 class Table(nn.Module):

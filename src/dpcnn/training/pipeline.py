@@ -13,23 +13,23 @@ import torch
 from dpcnn.config import PRESETS, Config
 from dpcnn.data.labels import Labelled
 from dpcnn.errors import DPCNNError
+from dpcnn.export.graph import export
 from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
 from dpcnn.network import DPCNN
-from dpcnn.network.export import export
-from dpcnn.network.inputs import gather_inputs, view_inputs
-from dpcnn.network.regions import Input
-from dpcnn.network.views import Views
+from dpcnn.pretrained.inputs import gather_inputs, view_inputs
+from dpcnn.pretrained.views import Views
 from dpcnn.text.encoder import make_tokenizer
+from dpcnn.text.inputs import Input
 from dpcnn.text.store import TokenStore
-from dpcnn.training.assembly import TrainedLinear, assemble
 from dpcnn.training.corpus import Corpus, read_corpus
-from dpcnn.training.linear import LinearTrainer
+from dpcnn.training.finishing.assembly import TrainedLinear, assemble
+from dpcnn.training.linear.trainer import LinearTrainer
 from dpcnn.training.loop import Loop, Watch
 from dpcnn.training.parallel import from_first_process, require_agreement
-from dpcnn.training.pretraining import pretrain_views
 from dpcnn.training.runtime import Runtime, world_size
 from dpcnn.training.step import LONGEST_TEXT
+from dpcnn.training.views.pretraining import pretrain_views
 
 _SMALL_STEP = 10_000_000  # positions times maps squared
 
@@ -51,7 +51,7 @@ def train(config: Config, data: Data, runtime: Runtime) -> Model:
         store, corpus, inputs = prepare(config, data, runtime)
         views, record = list(data.views), {}
         if config.teacher:
-            from dpcnn.training.distillation import distil
+            from dpcnn.training.teaching.distillation import distil
 
             corpus, score = distil(config, corpus, store, runtime.part(0.6))
             record = {} if score is None else {"validation": {"teacher": score}}

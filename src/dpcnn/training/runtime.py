@@ -14,8 +14,8 @@ from torch import distributed
 
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError, keeping_interrupts
-from dpcnn.inference.predictor import count_threads
 from dpcnn.memory import keep_freed_memory
+from dpcnn.threads import count_threads
 from dpcnn.training.checkpoint import Checkpoint
 
 _ONE_AT_A_TIME = threading.RLock()  # PyTorch's random state and thread count belong to the whole process

@@ -13,15 +13,15 @@ from dpcnn.compiled import kernel
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.tables import Table
-from dpcnn.network.views import Views
+from dpcnn.pretrained.views import Views
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary, make_tokenizer
 from dpcnn.text.ngrams import count_words, frequent_ngrams, most_frequent
 from dpcnn.text.tokenizer import Tokens, batch_bounds, gather_ranges
-from dpcnn.training.function_words import function_words
 from dpcnn.training.progress import show_progress
 from dpcnn.training.runtime import Pace, Runtime
-from dpcnn.training.view_steps import Layers, learn_regions
+from dpcnn.training.views.function_words import function_words
+from dpcnn.training.views.steps import Layers, learn_regions
 
 _WORDS, _NGRAMS, _LEAST = 30_000, 200_000, 5
 _NEGATIVES = 5

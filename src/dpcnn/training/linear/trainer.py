@@ -13,7 +13,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from dpcnn.compiled import kernel, vectorised
-from dpcnn.inference.paths import LinearPath, length_scale
+from dpcnn.inference.linear import LinearPath, length_scale
 from dpcnn.inference.tables import Table
 from dpcnn.text.bags import Features
 from dpcnn.text.encoder import Vocabulary, learn_vocabulary

@@ -12,7 +12,7 @@ from dpcnn.config import Config
 from dpcnn.data.labels import encode_labels
 from dpcnn.errors import DPCNNError
 from dpcnn.network.batch import to_device
-from dpcnn.network.pretrained import fetch
+from dpcnn.pretrained.token_vectors import fetch
 from dpcnn.text.tokenizer import batch_bounds
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.loop import triangle

@@ -9,7 +9,7 @@ import numpy as np
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.archive import Archive
 from dpcnn.inference.tables import Table
-from dpcnn.network.regions import Input
+from dpcnn.text.inputs import Input
 
 
 @dataclass(frozen=True)

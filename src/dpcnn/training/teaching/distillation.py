@@ -11,13 +11,13 @@ import torch
 from dpcnn.config import Config
 from dpcnn.inference.model import Mix
 from dpcnn.text.store import TokenStore
-from dpcnn.training.calibration import Truth
 from dpcnn.training.corpus import Corpus
+from dpcnn.training.finishing.calibration import Truth
 from dpcnn.training.parallel import from_first_process
-from dpcnn.training.perturbation import Perturber, nearest_words
 from dpcnn.training.progress import show_progress
 from dpcnn.training.runtime import Runtime
-from dpcnn.training.teacher import Teacher
+from dpcnn.training.teaching.perturbation import Perturber, nearest_words
+from dpcnn.training.teaching.teacher import Teacher
 
 _EXTRA_TOKENS = 1_500_000  # in unlabelled texts and copies together; copies always get a third of it
 _MOST_COPIES = 25  # of each text

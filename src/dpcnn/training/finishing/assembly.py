@@ -8,14 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from dpcnn.export.graph import export
+from dpcnn.inference.linear import LinearPath
 from dpcnn.inference.model import Mix, Model
-from dpcnn.inference.paths import LinearPath, PyramidPath
+from dpcnn.inference.paths import PyramidPath
 from dpcnn.network import DPCNN
-from dpcnn.network.export import export
 from dpcnn.text.tokenizer import Tokens
-from dpcnn.training.calibration import Truth, calibrate, calibrate_linear, changed_answers, fit_doubt, fit_tail
 from dpcnn.training.corpus import Corpus
-from dpcnn.training.linear import LinearTrainer
+from dpcnn.training.finishing.calibration import (
+    Truth,
+    calibrate,
+    calibrate_linear,
+    changed_answers,
+    fit_doubt,
+    fit_tail,
+)
+from dpcnn.training.linear.trainer import LinearTrainer
 
 _NO_LOSS = 1.003  # compression may raise the validation loss by this factor
 _CHANGES = 0.005  # and change this share of the validation answers

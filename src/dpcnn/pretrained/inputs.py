@@ -8,13 +8,13 @@ import numpy as np
 
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
-from dpcnn.network.pretrained import read_token_vectors
-from dpcnn.network.regions import Input
-from dpcnn.network.vectors import read_vectors
-from dpcnn.network.views import Views
+from dpcnn.pretrained.token_vectors import read_token_vectors
+from dpcnn.pretrained.vector_files import read_vectors
+from dpcnn.pretrained.views import Views
 from dpcnn.text.bags import Features
 from dpcnn.text.encoder import Vocabulary, make_tokenizer, region_vocabulary
 from dpcnn.text.hashing import build_index, find_all
+from dpcnn.text.inputs import Input
 from dpcnn.text.ngrams import count_words
 from dpcnn.text.tokenizer import Tokens
 
