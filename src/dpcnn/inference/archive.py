@@ -14,7 +14,7 @@ from dpcnn.errors import DPCNNError
 from dpcnn.files import replacing
 
 FORMAT = 1
-_TYPES = {"F32": np.float32, "I8": np.int8, "U8": np.uint8, "U32": np.uint32, "U64": np.uint64}
+_TYPES = {"F32": np.float32, "I8": np.int8, "U8": np.uint8, "U16": np.uint16, "U32": np.uint32, "U64": np.uint64}
 _BLANK = "0" * 8
 _CHECKSUM = b'"dpcnn":"'  # its eight digits follow, and count as zeros in the sum
 

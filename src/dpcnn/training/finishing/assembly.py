@@ -132,7 +132,7 @@ def _layers(network: DPCNN, pyramid: PyramidPath, linear: LinearPath | None) -> 
     for name, table in pyramid.tables.items():
         shapes[f"regions.tables.{name}.weight"][0] = len(table.rows)  # after pruning
     if linear:
-        shapes["linear.weight"] = list(linear.table.rows.shape)
+        shapes["linear.weight"] = linear.shape
     return [{"name": n, "shape": shape, "size": math.prod(shape), "frozen": n in frozen} for n, shape in shapes.items()]
 
 
