@@ -1,6 +1,7 @@
 """How every compiled loop in the package is made."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -8,16 +9,17 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from dpcnn.kernel_cache import KernelCache
+
 AHEAD = 24  # how many turns of a loop ahead to `prefetch`
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile on first use, release the GIL, and cache the code beside the source or in the user's cache folder."""
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # neither folder is writable
-        return numba.njit(function, **options)
+    """Compile on first use, release the GIL, and keep the code for later runs."""
+    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
+    with suppress(OSError):  # a bundled program has no source files by which to tell that the code is current
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Any:
