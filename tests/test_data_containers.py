@@ -9,6 +9,7 @@ import pytest
 
 from dpcnn.data.columns import as_texts
 from dpcnn.data.labels import encode_labels
+from dpcnn.data.scores import encode_scores
 from dpcnn.errors import DPCNNError
 
 CONTAINERS = {
@@ -43,7 +44,7 @@ def test_missing_texts_are_empty():
     assert as_texts(["a", None, np.nan, pd.NA, 12, b"caf\xc3\xa9"]) == ["a", "", "", "", "12", "café"]
 
 
-@pytest.mark.parametrize("values", ["one text", None, {"a": "b"}, [["to", "kens"]], pd.DataFrame({"a": [], "b": []})])
+@pytest.mark.parametrize("values", ["one text", None, {"a": "b"}, [["to", "kens"]]])
 def test_what_is_not_a_column_of_texts(values):
     with pytest.raises(DPCNNError, match="Expected"):
         as_texts(values)
@@ -75,6 +76,10 @@ def test_several_labels_per_row(values, classes):
         (["a", ["a", "b"]], "single label and others a list"),
         (np.array([[0, 2], [1, 0]]), "0 or 1"),
         ([{"name": "a"}], "must be a string"),
+        (np.array(["2024-01-01", "2024-02-01"], "datetime64[ns]"), r"astype\(str\)"),
+        (list(np.array([1, 2], "timedelta64[ns]")), r"astype\(str\)"),
+        (pd.Series(pd.to_datetime(["2024-01-01"])), r"astype\(str\)"),
+        (np.arange(16) + 0.5, "DPCNNRegressor"),
         (range(10_001), "an id"),
     ],
 )
@@ -91,3 +96,24 @@ def test_matching_a_models_classes():
     assert encode_labels([["c", "b"]]).matched(["a", "c"]).matrix().tolist() == [[False, True, True]]
     with pytest.raises(DPCNNError, match="shares no label"):
         encode_labels(["x"]).matched([0, 1])
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frames_columns_are_joined_in_the_order_of_training(frame):
+    tickets = frame({"subject": ["Hi", None], "body": ["there", "alone"]})
+    assert as_texts(tickets) == ["Hi there", "alone"]
+    assert as_texts(tickets, ["body", "subject"]) == ["there Hi", "alone"]
+    assert as_texts(tickets, ["body"]) == ["there", "alone"]
+    with pytest.raises(DPCNNError, match="trained on"):
+        as_texts(tickets, ["title", "body"])
+
+
+@pytest.mark.parametrize("wrap", CONTAINERS.values(), ids=CONTAINERS)
+def test_scores_from_every_container(wrap):
+    np.testing.assert_array_equal(encode_scores(wrap([1.5, np.nan, -2.0])).values, [1.5, np.nan, -2])
+
+
+@pytest.mark.parametrize("bad", ["high", np.inf, [1, 2], 10**400, np.timedelta64(1, "ns")], ids=type)
+def test_a_score_that_is_no_number_gives_its_row(bad):
+    with pytest.raises(DPCNNError, match="Row 2 "):
+        encode_scores([1, None, bad])

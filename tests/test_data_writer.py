@@ -9,7 +9,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from dpcnn.data.reader import Chunk, Source, read_chunks
-from dpcnn.data.writer import write_predictions
+from dpcnn.data.writer import write_rows
 from dpcnn.errors import DPCNNError
 
 INPUT = "id,zip,text,label\n1,007,你好,a\n-2,010,=1+1,b\n"
@@ -24,7 +24,7 @@ def written(tmp_path):
         (tmp_path / "in.csv").write_text(INPUT, encoding="utf-8")
         (chunk,) = read_chunks(Source(str(tmp_path / "in.csv")))
         added = {"label": [-1, None], "probability": [0.75, 0.5], "top": [[{"label": -1}], []]}
-        write_predictions(tmp_path / name, [(chunk, added)])
+        write_rows(tmp_path / name, [(chunk, added)])
         return tmp_path / name
 
     return write
@@ -60,7 +60,7 @@ def test_parquet_columns_keep_their_types(tmp_path):
     table = pa.table({"text": ["a"], "n": pa.array([1], pa.int8()), "day": [datetime.date(2024, 5, 1)]})
     pq.write_table(table, tmp_path / "in.parquet")
     chunks = read_chunks(Source(str(tmp_path / "in.parquet")))
-    write_predictions(tmp_path / "out.parquet", ((chunk, {"label": ["x"]}) for chunk in chunks))
+    write_rows(tmp_path / "out.parquet", ((chunk, {"label": ["x"]}) for chunk in chunks))
     assert pq.read_table(tmp_path / "out.parquet") == table.append_column("label", [["x"]])
 
 
@@ -69,24 +69,24 @@ def test_columns_and_types_that_appear_late(tmp_path):
         (Chunk(["a"], {"text": ["a"], "id": [1]}), {"label": [None]}),
         (Chunk(["b"], {"text": ["b"], "id": ["x2"], "note": [1.5]}), {"label": ["spam"]}),
     ]
-    write_predictions(tmp_path / "out.parquet", batches)
+    write_rows(tmp_path / "out.parquet", batches)
     expected = {"text": ["a", "b"], "id": ["1", "x2"], "note": [None, 1.5], "label": [None, "spam"]}
     assert pq.read_table(tmp_path / "out.parquet").to_pydict() == expected
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet", ".xlsx"])
 def test_no_rows(tmp_path, suffix):
-    write_predictions(tmp_path / f"out{suffix}", [])
+    write_rows(tmp_path / f"out{suffix}", [])
     assert [path.name for path in tmp_path.iterdir()] == [f"out{suffix}"]
 
 
 def test_a_refusal_leaves_the_old_file(tmp_path):
     (tmp_path / "out.xlsx").write_text("old")
     with pytest.raises(DPCNNError, match="does not fit in xlsx"):
-        write_predictions(tmp_path / "out.xlsx", [(Chunk(["x" * 40_000]), {"label": ["a"]})])
+        write_rows(tmp_path / "out.xlsx", [(Chunk(["x" * 40_000]), {"label": ["a"]})])
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_unknown_extension(tmp_path):
     with pytest.raises(DPCNNError, match=r"\.csv"):
-        write_predictions(tmp_path / "out.doc", [])
+        write_rows(tmp_path / "out.doc", [])

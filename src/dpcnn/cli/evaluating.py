@@ -10,16 +10,13 @@ from dpcnn.cli import options
 from dpcnn.files import check_writable
 
 
+@options.reads_data
 def evaluate(
     model: options.Model,
     data: options.Data,
     as_json: options.Json = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page that opens offline.")] = None,
     early_exit: options.EarlyExit = True,
-    text: options.Text = None,
-    label: options.Label = None,
-    label_separator: options.Separator = None,
-    encoding: options.Encoding = None,
     threads: options.Threads = None,
 ) -> None:
     """Score a model on labelled texts."""
@@ -35,10 +32,10 @@ def evaluate(
         check_writable(report)
         options.refuse_overwriting(report, model, data)
     predictor = dpcnn.load(model, threads, early_exit)
-    examples = Examples(options.source(data, text, label, encoding, label_separator))
+    examples = Examples(data, fractional_classes=True)
     evaluation = score_examples(predictor, examples, keep_texts=report is not None)
     if report:
-        write_report(report, predictor, evaluation, model.name, Path(data).name)
+        write_report(report, predictor, evaluation, model.name, Path(str(data)).name)
     if as_json:
         print(json.dumps(evaluation.metrics))
     else:

@@ -12,11 +12,11 @@ from typer import Option
 from dpcnn.cli import options
 from dpcnn.cli.settings import read_settings, write_settings
 from dpcnn.config import configure
+from dpcnn.data.source import Source
 from dpcnn.errors import DPCNNError
 from dpcnn.files import check_writable
 
 if TYPE_CHECKING:
-    from dpcnn.data.source import Source
     from dpcnn.inference.model import Model
 
 _STARTED = time.monotonic()  # a time budget covers the imports too
@@ -25,6 +25,7 @@ _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx"
 log = logging.getLogger("dpcnn")
 
 
+@options.reads_data
 def train(
     data: options.Data,
     output: options.Output,
@@ -49,10 +50,6 @@ def train(
     teacher: Annotated[
         str | None, Option(metavar="NAME", help="A Hugging Face encoder or a folder, to distil.")
     ] = None,
-    text: options.Text = None,
-    label: options.Label = None,
-    label_separator: options.Separator = None,
-    encoding: options.Encoding = None,
     threads: options.Threads = None,
 ) -> None:
     """Train a classifier on labelled texts."""
@@ -66,11 +63,10 @@ def train(
     from dpcnn.training.checkpoint import Checkpoint
     from dpcnn.training.runtime import Runtime, process_group, rank
 
-    source = options.source(data, text, label, encoding, label_separator)
     rows = pipeline.Data(
-        Examples(source),
-        Examples(replace(source, path=valid, secondary=True)) if valid is not None else None,
-        _texts(replace(source, path=unlabeled, label=(), secondary=True)) if unlabeled is not None else None,
+        Examples(data),
+        Examples(replace(data, path=valid, secondary=True)) if valid is not None else None,
+        _texts(replace(data, path=unlabeled, label=(), secondary=True)) if unlabeled is not None else None,
         views=[Views.load(path) for path in views or ()],
     )
     runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
@@ -86,6 +82,7 @@ def train(
             checkpoint.clear()
 
 
+@options.reads_data
 def pretrain(
     data: options.Data,
     output: options.Output,
@@ -95,9 +92,6 @@ def pretrain(
     seed: options.Seed = None,
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
-    text: options.Text = None,
-    label: options.Label = None,
-    encoding: options.Encoding = None,
     threads: options.Threads = None,
 ) -> None:
     """Train the paper's four tv-embeddings on any text, for `train --views`."""
@@ -108,11 +102,12 @@ def pretrain(
     from dpcnn.training import pipeline
     from dpcnn.training.runtime import Runtime
 
-    texts = _texts(options.source(data, text, label, encoding))
+    texts = _texts(data)
     pipeline.pretrain(settings, texts, Runtime.of("cpu", threads)).save(output)
     log.info("Saved %s (%.1f MB).", output, output.stat().st_size / 1e6)
 
 
+@options.reads_data
 def tune(
     data: options.Data,
     output: options.Output,
@@ -124,10 +119,6 @@ def tune(
     assignments: options.Assignments = None,
     device: options.Device = None,
     pretrained: options.Pretrained = None,
-    text: options.Text = None,
-    label: options.Label = None,
-    label_separator: options.Separator = None,
-    encoding: options.Encoding = None,
     threads: options.Threads = None,
 ) -> None:
     """Search for better settings, save the best model, and print its settings for --config."""
@@ -140,8 +131,7 @@ def tune(
     from dpcnn.training.pipeline import Data
     from dpcnn.training.runtime import Runtime
 
-    source = options.source(data, text, label, encoding, label_separator)
-    rows = Data(Examples(source), Examples(replace(source, path=valid, secondary=True)) if valid is not None else None)
+    rows = Data(Examples(data), Examples(replace(data, path=valid, secondary=True)) if valid is not None else None)
     runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
     study = Checkpoint(Path(f"{output}.study"), resume=True)
     model, winning = tuning.tune(fixed, rows, runtime, study)
@@ -154,14 +144,14 @@ def _settings(file: Path | None, assignments: list[str] | None, flags: dict[str,
     return read_settings(file, assignments or []) | {name: value for name, value in flags.items() if value is not None}
 
 
-def _check_output(output: Path, *inputs: str | Path | None) -> None:
+def _check_output(output: Path, *inputs: Source | str | Path | None) -> None:
     check_writable(output)
     options.refuse_overwriting(output, *inputs)
     if str(output) == "-" or output.suffix.lower() in _DATA_SUFFIXES:  # most likely a slip that would destroy data
         raise DPCNNError(f"{output} is no name for a model or views file. Choose one such as tickets.dpcnn.")
 
 
-def _texts(source: "Source") -> Iterator[list[str]]:
+def _texts(source: Source) -> Iterator[list[str]]:
     from dpcnn.data.reader import read_chunks
 
     return (chunk.texts for chunk in read_chunks(source))

@@ -9,6 +9,7 @@ import sys
 import typer
 
 from dpcnn.cli import demo, evaluating, inspecting, learning, predicting, serving
+from dpcnn.cli.signals import stopping_cleanly
 from dpcnn.errors import DPCNNError, MissingExtra, keeping_interrupts, needing_extras
 from dpcnn.memory import keep_freed_memory
 from dpcnn.terminal import printable
@@ -51,7 +52,7 @@ def main() -> None:
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.WARNING)
     log.propagate = False
     try:
-        with needing_extras(), keeping_interrupts():
+        with needing_extras(), keeping_interrupts(), stopping_cleanly():
             app(prog_name="dpcnn")
     except (DPCNNError, MissingExtra) as error:
         sys.exit(f"Error: {printable(error)}")

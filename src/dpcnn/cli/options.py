@@ -1,34 +1,23 @@
 """The arguments and flags that several commands share."""
 
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
+from dpcnn.data.source import Source
 from dpcnn.errors import DPCNNError
 
-if TYPE_CHECKING:
-    from dpcnn.data.source import Source
-
-_DATA = "Reading DATA"
-
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file.", show_default=False)]
-Data = Annotated[str, Argument(metavar="DATA", help="A file or folder of texts, or - for standard input.")]
+Data = Annotated[Source, Argument(metavar="DATA", help="Files or folders of texts, or - for standard input.")]
+DataOrLines = Annotated[Source, Argument(metavar="DATA", help="Without it, one text a line from standard input.")]
 Output = Annotated[Path, Option("-o", "--output", help="The file to write.")]
-Text = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN", help="The text column. Repeat it to join several.", rich_help_panel=_DATA),
-]
-Label = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN", help="The label column. Repeat it for several 0/1 columns.", rich_help_panel=_DATA),
-]
-Separator = Annotated[
-    str | None, Option(metavar="MARK", help="What separates several labels in one cell.", rich_help_panel=_DATA)
-]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="The encoding, if it is detected wrongly.", rich_help_panel=_DATA)
-]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use; by default, every core.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 EarlyExit = Annotated[bool, Option(help="Let texts that the linear path is sure of skip the pyramid.")]
@@ -46,15 +35,49 @@ Pretrained = Annotated[
 ]
 
 
-def source(
-    path: str, text: list[str] | None, label: list[str] | None, encoding: str | None, separator: str | None = None
-) -> "Source":
-    from dpcnn.data.source import Source
-
-    return Source(path, tuple(text or ()), tuple(label or ()), encoding, separator)
+def _reading_flag(name: str, kind: Any, metavar: str | None, help: str, *spellings: str) -> Parameter:
+    option = Option(*spellings, metavar=metavar, help=help, rich_help_panel="Reading DATA", show_default=False)
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
 
 
-def refuse_overwriting(output: Path, *inputs: str | Path | None) -> None:
-    for name in inputs:
-        if name and output.exists() and Path(name).exists() and output.samefile(name):
-            raise DPCNNError(f"{output} is also an input, and writing it would destroy that. Choose another name.")
+_READING_FLAGS = [  # each sets the field of `Source` that has its name
+    _reading_flag(
+        "text", list[str], "COLUMN", "The text column: a name, number or a.b.c path. Repeat it to join several."
+    ),
+    _reading_flag("label", list[str], "COLUMN", "The label column. Repeat it for several 0/1 columns."),
+    _reading_flag("label_separator", str, "MARK", "What separates several labels in one cell."),
+    _reading_flag("delimiter", str, "TEXT", "What separates the columns: any string, \\t, or none for whole lines."),
+    _reading_flag("header", bool, None, "Whether the first row names the columns.", "--header/--no-header"),
+    _reading_flag("encoding", str, "NAME", "The encoding, such as cp1252 or gb18030."),
+]
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command DATA... and the flags that say how to read it. They arrive together, as its `data: Data`."""
+
+    @wraps(command)
+    def run(data: list[str] | None, **arguments: Any) -> None:
+        flags = {flag.name: arguments.pop(flag.name) for flag in _READING_FLAGS}
+        flags["text"], flags["label"] = tuple(flags["text"] or ()), tuple(flags["label"] or ())
+        command(data=Source(tuple(data or ()), **flags), **arguments)
+
+    parameters = {name: p.replace(kind=p.KEYWORD_ONLY) for name, p in signature(command).parameters.items()}
+    _, argument = get_args(parameters["data"].annotation)
+    default = None if parameters["data"].annotation is DataOrLines else Parameter.empty
+    parameters["data"] = parameters["data"].replace(annotation=Annotated[list[str] | None, argument], default=default)
+    declared = [*parameters.values(), *_READING_FLAGS]
+    run.__signature__ = Signature(declared)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in declared}
+    return run
+
+
+def refuse_overwriting(output: Path, *inputs: Source | str | Path | None) -> None:
+    if not output.exists():
+        return
+    for given in filter(None, inputs):
+        for name in (given.paths or ("-",)) if isinstance(given, Source) else (given,):
+            with suppress(OSError):  # there is no such input, or standard input is no file
+                if os.path.samestat(output.stat(), os.fstat(sys.stdin.fileno()) if name == "-" else os.stat(name)):
+                    raise DPCNNError(
+                        f"{output} is also an input, and writing it would destroy that. Choose another name."
+                    )

@@ -1,6 +1,6 @@
 """Python containers (lists, NumPy, pandas, Polars, Arrow, Hugging Face) as plain lists."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -8,16 +8,40 @@ import numpy as np
 from dpcnn.errors import DPCNNError
 
 
-def as_texts(values: Any) -> list[str]:
-    """Return one string per row; a missing value is the empty text."""
+def as_texts(values: Any, columns: Sequence[str] = ()) -> list[str]:
+    """Return one string per row; a missing value is the empty text. A frame's columns are joined.
+
+    `columns` names those that a model was trained on. A frame that has them gives just those, in that order.
+    """
     if type(values) is not list:
-        names = frame_names(values)
-        if names is not None and len(names) != 1:
-            raise DPCNNError(f"Expected one column of texts, got the columns {names}. Pass the one with the texts.")
-        values = as_list(values[names[0]] if names else values, "texts")
+        if names := frame_names(values):
+            return join_texts([as_texts(values[name]) for name in _text_columns(names, columns)])
+        values = as_list(values, "texts")
     if set(map(type, values)) <= {str}:
         return values
     return [_as_text(value) for value in values]
+
+
+def join_texts(columns: list[list[str]]) -> list[str]:
+    """Join each row's texts with a space, leaving out the empty ones."""
+    if len(columns) == 1:
+        return columns[0]
+    return [" ".join(filter(None, row)) for row in zip(*columns, strict=True)]
+
+
+def _text_columns(names: list[Any], trained_on: Sequence[str]) -> list[Any]:
+    by_name = {str(name): name for name in names}
+    if len(by_name) < len(names):
+        raise DPCNNError(f"Some of the columns {names} share a name. Rename them.")
+    missing = [name for name in trained_on if name not in by_name]
+    if trained_on and not missing:
+        return [by_name[name] for name in trained_on]
+    if len(missing) < len(trained_on) or (trained_on and len(trained_on) != len(names)):
+        raise DPCNNError(
+            f"Expected the columns {list(trained_on)}, which the model was trained on, but got {names}. "
+            "Pass those columns, or one column of texts."
+        )
+    return names
 
 
 def _as_text(value: Any) -> str:
@@ -48,6 +72,8 @@ def as_list(values: Any, what: str = "values") -> list[Any]:
         raise DPCNNError(
             f"Expected a list or column of {what}, got one {type(values).__name__}. Pass a list, even for one row."
         )
+    if isinstance(values, np.ndarray) and values.dtype.kind in "mM":  # `tolist` makes integers of nanoseconds
+        return list(values)
     for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(values, method):
             return getattr(values, method)()

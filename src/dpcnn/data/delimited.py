@@ -1,6 +1,6 @@
 """CSV and TSV, including the header-less files of the paper and of the tutorial."""
 
-import csv
+import importlib.util
 import io
 import re
 from collections import Counter, deque
@@ -19,6 +19,18 @@ from dpcnn.errors import DPCNNError
 ONE_COLUMN = "\x1f"  # a delimiter that no text holds
 _PAPER_ROW = re.compile(r'"\d+","')
 _MAX_QUOTED_LINES = 100_000
+
+
+def _own_csv_module() -> Any:
+    """Return an instance of `csv`'s parser of our own, since its limit on a cell is shared by all who import it."""
+    spec: Any = importlib.util.find_spec("_csv")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_ROW_CHARACTERS)
+    return module
+
+
+csv = _own_csv_module()
 
 
 class _TabReader:
@@ -64,7 +76,6 @@ def _reader(passages: Iterable[str], delimiter: str, head: str) -> Any:
     lines = chain.from_iterable(map(io.StringIO, passages))
     if delimiter == "\t":
         return _TabReader(lines)
-    csv.field_size_limit(MAX_ROW_CHARACTERS)
     first = head.partition("\n")[0]
     spaced = 0 < first.count(delimiter) == first.count(delimiter + " ")
     return csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=spaced)
@@ -152,8 +163,8 @@ def _is_paper(head: str, sample: Block) -> bool:
 
 
 def _class_names(source: Source) -> list[str] | None:
-    path = Path(source.path).with_name("class.txt")
-    if source.path == "-" or not path.is_file():
+    path = Path(source.paths[0]).with_name("class.txt")
+    if source.paths == ("-",) or not path.is_file():
         return None
     listing = Source(str(path), encoding=source.encoding)
     with open_bytes(listing) as (stream, _):

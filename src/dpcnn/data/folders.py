@@ -12,7 +12,7 @@ _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".gz", ".zip")
 
 def read_folder(source: Source) -> Table:
     """Files beside the class folders are texts without a label."""
-    root = Path(source.path)
+    root = Path(source.paths[0])
     files = [file for entry in _entries(root) for file in (_entries(entry) if entry.is_dir() else [entry])]
     for file in files:
         if file.is_dir() or file.suffix.lower() in _TABLES:

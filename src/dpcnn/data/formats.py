@@ -17,7 +17,7 @@ _SPREADSHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 @contextmanager
 def open_table(source: Source, labelled: bool) -> Iterator[Table]:
     """Open a source. Label columns are looked for only if `labelled`."""
-    if source.path != "-" and Path(source.path).is_dir():
+    if source.paths != ("-",) and Path(source.paths[0]).is_dir():
         yield folders.read_folder(source)
         return
     with open_bytes(source) as (stream, suffix):

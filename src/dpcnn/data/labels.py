@@ -13,6 +13,7 @@ from dpcnn.data.columns import as_list, frame_names, is_missing
 from dpcnn.errors import DPCNNError
 
 MAX_CLASSES = 10_000
+MAX_FRACTIONAL_CLASSES = 15  # half stars and the like stay below it; more are scores
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})(?:\.[0-9]+)?")
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
@@ -146,7 +147,14 @@ def encode_labels(values: Any) -> Labels:
         values = np.asarray(values)[:, 0]
     coder = LabelCoder()
     coder.add(as_list(values, "labels"))
-    return coder.finish()
+    labels = coder.finish()
+    fractions = [label for label in labels.classes if isinstance(label, float) and label % 1]
+    if len(fractions) > MAX_FRACTIONAL_CLASSES:
+        raise DPCNNError(
+            f"There are {len(fractions):,} different fractional labels, such as {_some(fractions)}, so they look like "
+            "scores. Use DPCNNRegressor (the command's --task regression), or make them strings if they are classes."
+        )
+    return labels
 
 
 def _from_matrix(matrix: np.ndarray, names: list[Any]) -> Labels:
@@ -180,13 +188,16 @@ def _recoded(classes: list[Any], recode: list[int], codes: np.ndarray, offsets: 
 
 
 def _plain(label: Any) -> Any:
-    if isinstance(label, np.generic):
+    if isinstance(label, np.generic) and label.dtype.kind not in "mM":  # `item` makes integers of nanoseconds
         label = label.item()
     for kind in (bool, int, float):
         if isinstance(label, kind):
             return kind(label)
     if not isinstance(label, str):
-        raise DPCNNError(f"A label must be a string, a number or a boolean, not {label!r:.60}. Convert the labels.")
+        raise DPCNNError(
+            f"A label must be a string, a number or a boolean, not {label!r:.60}. "
+            "Convert the labels, for instance with .astype(str)."
+        )
     return str.__str__(label)  # the value of a string enum, not its name
 
 

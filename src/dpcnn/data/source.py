@@ -13,17 +13,26 @@ Block = dict[str, Any]  # some rows, by column; a column is a list, a tuple or a
 
 @dataclass(frozen=True)
 class Source:
-    """A file, a folder or "-" for standard input, with the flags that say how to read it."""
+    """Files, folders or "-" for standard input, with the flags that say how to read them."""
 
-    path: str
+    path: str | tuple[str, ...]
     text: tuple[str, ...] = ()  # several are joined
     label: tuple[str, ...] = ()  # several are 0/1 columns, one per class
     encoding: str | None = None
     label_separator: str | None = None
     secondary: bool = False  # the columns were named for another file, so they count only if this one has them
+    delimiter: str | None = None
+    header: bool | None = None
+    remembered: dict[str, Any] | None = None  # a model's columns, as `Examples.columns` gave them
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return self.path if isinstance(self.path, tuple) else (self.path,)
 
     def __str__(self) -> str:
-        return "standard input" if self.path == "-" else str(self.path)
+        if len(self.paths) > 1:
+            return f"{self.paths[0]} and {len(self.paths) - 1:,} more"
+        return "standard input" if self.paths in ((), ("-",)) else str(self.paths[0])
 
 
 @dataclass

@@ -25,10 +25,10 @@ PIECE_BYTES = 1 << 20
 @contextmanager
 def open_bytes(source: Source) -> Iterator[tuple[IO[bytes], str]]:
     """Yield the decompressed stream and the extension of what it holds. A failed read becomes a user's error."""
-    path = Path(source.path)
+    path = Path(source.paths[0])
     try:
         with ExitStack() as stack:
-            stream: Any = sys.stdin.buffer if source.path == "-" else stack.enter_context(path.open("rb"))
+            stream: Any = sys.stdin.buffer if source.paths == ("-",) else stack.enter_context(path.open("rb"))
             if path.suffix.lower() == ".zip":
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 path = Path(_only_member(archive, source))

@@ -18,7 +18,7 @@ from dpcnn.data.reader import Chunk
 from dpcnn.data.roles import NUMBER
 from dpcnn.data.source import Block
 from dpcnn.errors import DPCNNError
-from dpcnn.files import check_writable, replacing
+from dpcnn.files import check_writable, replacing, scratch_folder
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _FORMULA_STARTS = frozenset("=+-@\t\r")
@@ -26,7 +26,7 @@ _FORMULA_STARTS = frozenset("=+-@\t\r")
 _EXACT_NUMBER = re.compile(r"(?:-?(?=[0-9.]{1,15}$)(?:0|[1-9][0-9]*)(?:\.[0-9]+)?)?")
 
 
-def write_predictions(path: str | os.PathLike[str], batches: Iterable[tuple[Chunk, dict[str, list[Any]]]]) -> None:
+def write_rows(path: str | os.PathLike[str], batches: Iterable[tuple[Chunk, dict[str, list[Any]]]]) -> None:
     """Write the rows of each chunk, followed by their new columns, in the format that the extension names."""
     write = _WRITERS.get(Path(path).suffix.lower())
     if write is None:
@@ -156,7 +156,10 @@ def _write_sheet(path: Path, spool: _Spool) -> None:
     names = spool.fill(find_numbers=True)
     options = {"constant_memory": True, "remove_timezone": True, "default_date_format": "yyyy-mm-dd hh:mm:ss"}
     try:
-        with xlsxwriter.Workbook(path, options | {"use_zip64": True}) as book:
+        with (
+            scratch_folder(path.parent) as scratch,
+            xlsxwriter.Workbook(path, options | {"use_zip64": True, "tmpdir": scratch}) as book,
+        ):
             sheet = book.add_worksheet("predictions")
             sheet.freeze_panes(1, 0)
             _write_sheet_row(sheet, 0, names)
