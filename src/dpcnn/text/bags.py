@@ -10,7 +10,8 @@ from dpcnn.text.hashing import CONTINUATION, WORD, extend, find, find_all, lengt
 from dpcnn.text.ngrams import MOST_SUBWORDS, subword_keys
 from dpcnn.text.tokenizer import Tokens
 
-_LONGEST_PIECE = 24
+LONGEST_PIECE = 24
+ACCENTS = (0x300, 0x370)  # the combining marks of Latin, Greek and Cyrillic
 _GROUP = 64  # words whose subwords are looked up together
 
 
@@ -62,9 +63,9 @@ def _spell(letters: np.ndarray, start: int, end: int, index: np.ndarray, rows: n
     while at < end:
         key = unaccented = WORD if at == start else CONTINUATION
         best, reach = -1, at + 1
-        for last in range(at, min(end, at + _LONGEST_PIECE)):
+        for last in range(at, min(end, at + LONGEST_PIECE)):
             key = extend(key, letters[last])
-            if not 0x300 <= letters[last] < 0x370:  # uncased models know words only without their accents
+            if not ACCENTS[0] <= letters[last] < ACCENTS[1]:  # uncased models know words only without their accents
                 unaccented = extend(unaccented, letters[last])
             row = find(index, key)
             if row < 0 and unaccented != key:

@@ -12,8 +12,8 @@ WORD, SUBWORD, CONTINUATION = (
     np.uint64(0x13198A2E03707344),
     np.uint64(0xA4093822299F31D0),
 )
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_HALF = np.uint64(32)
+ODD = np.uint64(0x9E3779B97F4A7C15)
+HALF = np.uint64(32)
 _ROW = np.uint64((1 << 28) - 1)
 _ONE = np.uint64(1)
 
@@ -21,14 +21,14 @@ _ONE = np.uint64(1)
 @inlined
 def extend(key: np.uint64, part: np.uint64) -> np.uint64:
     """The key of a sequence one longer: a word plus a letter, or an n-gram plus a word's key."""
-    mixed = (key + np.uint64(part)) * _ODD
-    return mixed ^ (mixed >> _HALF)
+    mixed = (key + np.uint64(part)) * ODD
+    return mixed ^ (mixed >> HALF)
 
 
 @inlined
 def lengthen(key: np.uint64, word: np.uint64) -> np.uint64:
     """The key of an n-gram followed by one more word. The product keeps `a b` apart from `b a`."""
-    return extend(key * _ODD, word)
+    return extend(key * ODD, word)
 
 
 @inlined

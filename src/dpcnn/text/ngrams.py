@@ -7,8 +7,8 @@ from dpcnn.text.hashing import CONTINUATION, SUBWORD, extend, lengthen
 from dpcnn.text.tokenizer import Tokens
 
 LONGEST_SUBWORD = 5
-_LETTERS_READ = 30  # a longer "word" is a code or an address, and its start says enough
-MOST_SUBWORDS = (_LETTERS_READ + 2) * LONGEST_SUBWORD
+LETTERS_READ = 30  # a longer "word" is a code or an address, and its start says enough
+MOST_SUBWORDS = (LETTERS_READ + 2) * LONGEST_SUBWORD
 _TALLY = np.dtype([("key", np.uint64), ("count", np.int64), ("order", np.int8)])
 _SAMPLE = 12_000_000  # n-grams are counted on about this many tokens, evenly spread, which bounds the memory
 
@@ -16,7 +16,7 @@ _SAMPLE = 12_000_000  # n-grams are counted on about this many tokens, evenly sp
 @inlined
 def subword_keys(letters: np.ndarray, start: int, end: int, shortest: int, keys: np.ndarray, count: int) -> int:
     """Append the keys of a word's subwords to `keys[:count]`, and return the new count. Spaces mark the word's ends."""
-    size = min(end - start, _LETTERS_READ) + 2
+    size = min(end - start, LETTERS_READ) + 2
     for first in range(size if end - start > 1 else 0):  # a lone character has no parts
         key = SUBWORD
         for last in range(first, min(first + LONGEST_SUBWORD, size)):

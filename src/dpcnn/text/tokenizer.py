@@ -11,7 +11,8 @@ from dpcnn.text.hashing import WORD, extend
 
 _MODES = ("words", "characters", "spaces")
 _WORDS, _CHARACTERS, _SPACES = range(3)
-_MOST_MARKS = 30  # Unicode's bound for real text; without it a flood of marks would take quadratic time
+MOST_MARKS = 30  # Unicode's bound for real text; without it a flood of marks would take quadratic time
+FIRST_EMOJI = 0x2190  # the arrows; every emoji that a joiner can glue lies above
 
 
 class Tokens(NamedTuple):
@@ -49,7 +50,7 @@ class Tokens(NamedTuple):
 
 class Tokenizer:
     def __init__(self, alphabet: np.ndarray, mode: str = "words") -> None:
-        self.alphabet, self._mode = alphabet, _MODES.index(mode)
+        self.alphabet, self.mode, self._mode = alphabet, mode, _MODES.index(mode)
 
     def __call__(self, texts: Sequence[str]) -> Tokens:
         return Tokens(*self._scan(texts, False)[:5])
@@ -126,7 +127,7 @@ def _scan(
                     previous = SPACE
                     continue
                 if kind == IGNORED or kind == JOINER:  # noqa: SIM109
-                    if kind == JOINER and previous == SINGLE and letters[written - 1] >= 0x2190:
+                    if kind == JOINER and previous == SINGLE and letters[written - 1] >= FIRST_EMOJI:
                         previous = JOINER  # emoji are glued; between letters a joiner only shapes them
                     if with_spans and previous != SPACE:
                         spans[tokens - 1, 1] = at + 1
@@ -149,7 +150,7 @@ def _scan(
                     previous = LETTER if kind == LETTER else SINGLE
                 place = written
                 if entry >> 3 & 255:  # marks go in Unicode's order, however they were typed
-                    earliest = max(bounds[tokens - 1], written - _MOST_MARKS)
+                    earliest = max(bounds[tokens - 1], written - MOST_MARKS)
                     while place > earliest and _entry(alphabet, letters[place - 1]) >> 3 & 255 > entry >> 3 & 255:
                         letters[place] = letters[place - 1]
                         place -= 1
