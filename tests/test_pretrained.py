@@ -1,3 +1,6 @@
+import json
+import logging
+from fnmatch import fnmatch
 from itertools import pairwise
 
 import huggingface_hub
@@ -5,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from networks import one_thread  # noqa: F401
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from dpcnn.config import Config
@@ -75,9 +78,9 @@ def pieces_of(folder, text, training_text=None):
     ("text", "expected"),
     [
         ("PLAY, paris", [[" play"], [","], [" Paris"]]),
-        ("unplayable playing", [[" un", "play", "able"], [" play", "ing"]]),
-        ("Café cafés", [[" cafe"], [" cafe"]]),
-        ("able sep", [[], []]),
+        ("unplayable playing un", [[" un", "play", "able"], [" play", "ing"], [" un"]]),
+        ("Café cafés cafe", [[" cafe"], [" cafe"], [" cafe"]]),
+        ("able sep un", [[], [], [" un"]]),
         ("我快递，が", [[" 我"], ["快", "快递"], ["递"], [","], ["が"]]),
     ],
 )
@@ -85,11 +88,75 @@ def test_words_get_the_models_own_pieces(kind, text, expected, tmp_path):
     assert pieces_of(make_model(tmp_path, kind), text) == expected
 
 
+TEXT, SPELT = "un playing 快递", [[" un"], [" play", "ing"], ["快", "快递"], ["递"]]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("decoder", [None, {"type": "WordPiece", "prefix": "##", "cleanup": True}])
+def test_a_converted_tokenizer_needs_no_true_decoder(kind, decoder, tmp_path):
+    folder, path = make_model(tmp_path, kind, "embeddings"), tmp_path / "tokenizer.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | {"decoder": decoder}))
+    assert pieces_of(folder, TEXT) == SPELT
+
+
+def test_model2vec_rows_are_mapped_and_weighted(tmp_path):
+    folder, path = make_model(tmp_path, "sentencepiece", "embeddings"), tmp_path / "model.safetensors"
+    tokenizer = make_tokenizer(Config())
+    keys, plain = read_token_vectors(folder, tokenizer, letters := tokenizer([TEXT]).letters)
+    numbers, count = plain[:, 0].astype(int), len(load_file(path)["embeddings"])
+    shared, mapping, weights = np.int8([[1, 2], [-3, 4], [5, 6]]), np.arange(count) % 3, np.arange(count) / 2
+    save_file({"embeddings": shared, "mapping": mapping, "weights": weights}, path)
+    found_keys, found = read_token_vectors(folder, tokenizer, letters)
+    assert np.array_equal(found_keys, keys) and np.array_equal(found, shared[numbers % 3] * numbers[:, None] / 2)
+    save_file({"embeddings": shared, "mapping": mapping + 1}, path)
+    with pytest.raises(DPCNNError, match="damaged"):
+        read_token_vectors(folder, tokenizer, letters)
+
+
+def test_a_model_in_a_subfolder_is_found_and_downloaded(monkeypatch, tmp_path):
+    def download(name, allow_patterns):
+        files = [path.relative_to(tmp_path).as_posix() for path in inner.iterdir()]
+        assert all(any(fnmatch(file, pattern) for pattern in allow_patterns) for file in files)
+        return tmp_path
+
+    (inner := tmp_path / "0_StaticEmbedding").mkdir()
+    make_model(inner, "wordpiece", "embedding.weight")
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    assert pieces_of(str(tmp_path), TEXT) == pieces_of("some/model", TEXT) == SPELT
+
+
+@pytest.mark.parametrize("kind", ["wordpiece", "bytes"])
+def test_a_bare_vocabulary_file_is_enough(kind, tmp_path):
+    folder, path = make_model(tmp_path, kind), tmp_path / "tokenizer.json"
+    Tokenizer.from_file(str(path)).model.save(folder)  # vocab.txt, or vocab.json and merges.txt
+    path.unlink()
+    assert pieces_of(folder, TEXT) == SPELT
+
+
+def test_whole_words_and_added_words_have_vectors(tmp_path):
+    folder = make_model(tmp_path, "wordpiece")
+    theirs = Tokenizer(models.WordLevel({"Play": 0, "play": 1, "un": 2}))
+    theirs.add_tokens(["Paris"])
+    theirs.save(str(tmp_path / "tokenizer.json"))
+    assert pieces_of(folder, "play paris un") == [[" play"], [" Paris"], [" un"]]
+
+
+def test_coverage_counts_running_words_and_not_punctuation(tmp_path, caplog):
+    folder = make_model(tmp_path, "wordpiece")
+    with caplog.at_level(logging.INFO, "dpcnn"):
+        DPCNN.for_texts(["play, play, play, zzz"], 2, pretrained=folder)
+        DPCNN.for_texts(["play zzz zzz zzz"], 2, pretrained=folder)
+    assert [record.levelname for record in caplog.records] == ["INFO", "WARNING"]
+    assert "covers 75.0% of the words in the training texts (1 of 2 distinct ones)" in caplog.messages[0]
+    with pytest.raises(DPCNNError, match=r"covers 10\.0%"):
+        DPCNN.for_texts(["play" + ", zzz" * 9], 2, pretrained=folder)
+
+
 def test_only_the_scripts_of_the_training_texts_are_kept(tmp_path):
     folder = make_model(tmp_path, "sentencepiece", "embeddings")
-    assert pieces_of(folder, "play да", "other words") == [[" play"], []]
-    assert pieces_of(folder, "play да", "other слова") == [[" play"], [" да"]]
-    with pytest.raises(DPCNNError, match="no vectors for the language"):
+    assert pieces_of(folder, "play да", "un words") == [[" play"], []]
+    assert pieces_of(folder, "play да", "un слова") == [[" play"], [" да"]]
+    with pytest.raises(DPCNNError, match=r"covers 0\.0% of the words"):
         DPCNN.for_texts(["مرحبا"], 2, pretrained=folder)
 
 

@@ -1,12 +1,15 @@
 """Distillation, with tiny random transformers made here."""
 
 import json
+import socket
 
 import numpy as np
 import pytest
+import tokenizers
 import torch
 import transformers
 from conftest import FILLER, TOPICS, flags, make_examples, make_multilabel_examples, write_jsonl
+from safetensors.torch import load_file, save_file
 
 import dpcnn
 from dpcnn.config import Config
@@ -99,6 +102,51 @@ def test_unfit_teachers_are_refused(train, examples, tmp_path):
         with pytest.raises(dpcnn.DPCNNError, match="is not a text encoder"):
             train(*examples, teacher=folder)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("labels", "lost", "refused"),
+    [
+        (list(TOPICS), "classifier", True),
+        (list(TOPICS), "pooler", True),
+        (None, "query", True),
+        (None, "pooler", False),
+    ],
+)
+def test_a_teacher_must_have_every_weight_that_it_uses(labels, lost, refused, tmp_path):
+    path = save_bert(tmp_path, labels) / "model.safetensors"
+    save_file({key: value.clone() for key, value in load_file(path).items() if lost not in key}, path)
+    if refused:
+        with pytest.raises(dpcnn.DPCNNError, match=f"would answer at random.*{lost}"):
+            teacher.Teacher(str(tmp_path), list(TOPICS))
+    else:
+        assert teacher.Teacher(str(tmp_path), list(TOPICS)).head.out_features == 3
+
+
+@pytest.mark.parametrize(("pad", "side"), [(None, "right"), (4, "right"), (4, "left")])
+def test_a_classifier_that_reads_the_last_piece_answers_as_it_does_alone(pad, side, tmp_path):
+    torch.manual_seed(0)
+    sizes = {"n_embd": 8, "n_layer": 1, "n_head": 1, "bos_token_id": 2, "eos_token_id": 3, "initializer_range": 0.5}
+    config = transformers.GPT2Config(
+        vocab_size=len(PIECES), pad_token_id=pad, id2label=dict(enumerate(TOPICS)), **sizes
+    )
+    (model := transformers.GPT2ForSequenceClassification(config).eval()).save_pretrained(tmp_path)
+    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({piece: n for n, piece in enumerate(PIECES)}, "[UNK]"))
+    words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    transformers.PreTrainedTokenizerFast(tokenizer_object=words, padding_side=side).save_pretrained(tmp_path)
+    texts, taught = make_examples(20)[0], teacher.Teacher(str(tmp_path), list(TOPICS))
+    answers = taught.answer([*texts, ""], False, Config(precision="float32"), Runtime.of("cpu", 1))
+    alone = [model(torch.tensor([words.encode(text).ids])).logits[0].softmax(0).tolist() for text in texts]
+    np.testing.assert_allclose(answers[:-1], alone, atol=1e-5)
+
+
+def test_a_local_teacher_loads_offline_and_leaves_the_librarys_logging_alone(monkeypatch, capfd, tmp_path):
+    folder, settings = save_bert(tmp_path), transformers.logging
+    before = settings.get_verbosity(), settings.is_progress_bar_enabled()
+    monkeypatch.setattr(socket, "socket", None)
+    capfd.readouterr()
+    teacher.Teacher(str(folder), list(TOPICS))
+    assert (settings.get_verbosity(), settings.is_progress_bar_enabled()) == before and not capfd.readouterr().err
 
 
 @pytest.mark.parametrize(("stage", "offers"), [("teacher", 5), ("answers", 2), ("pyramid", 3)])

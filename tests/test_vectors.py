@@ -110,7 +110,7 @@ def test_the_network_starts_from_them_frozen_or_tuned(region_input, tuned, tmp_p
     torch.manual_seed(0)
     with caplog.at_level(logging.INFO, "dpcnn"):
         network = DPCNN.for_texts(TEXTS, 2, preset="paper", maps=6, depth=3, dropout=0.0, **settings)
-    assert "covers 5 of the vocabulary's 7 words (71.4%)" in caplog.text
+    assert "covers 66.7% of the words in the training texts (3 of 5 distinct ones)" in caplog.text
     table, rows = network.tables["words"].weight, rows_of(network.vocabularies["words"].keys)
     before = table.detach().clone()
     assert np.array_equal(before[[rows[key(word)] for word in FOUND]], VALUES[list(FOUND.values())])

@@ -1,27 +1,24 @@
 """The terms of the region embedding that a configuration asks for: the region input, pretrained vectors and views."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from dpcnn.config import Config
-from dpcnn.errors import DPCNNError
+from dpcnn.pretrained.coverage import check_coverage
 from dpcnn.pretrained.token_vectors import read_token_vectors
 from dpcnn.pretrained.vector_files import read_vectors
 from dpcnn.pretrained.views import Views
 from dpcnn.text.bags import Features
 from dpcnn.text.encoder import Vocabulary, make_tokenizer, region_vocabulary
-from dpcnn.text.hashing import build_index, find_all
+from dpcnn.text.hashing import find_all
 from dpcnn.text.inputs import Input
 from dpcnn.text.ngrams import count_words
 from dpcnn.text.tokenizer import Tokens
 
 _UNSEEN_WORDS = 100_000  # taken from the head of a vector file, for words that training never saw
 _VECTOR_FILES = (".vec", ".txt", ".bin", ".gz")
-
-log = logging.getLogger("dpcnn")
 
 
 def gather_inputs(config: Config, tokens: Tokens, documents: np.ndarray) -> dict[str, Input]:
@@ -44,7 +41,7 @@ def _words(config: Config, tokens: Tokens, documents: np.ndarray) -> Input:
     if not config.vectors:
         return Input(vocabulary, config.vector_dim, averaged=averaged)
     keys, vectors = read_vectors(config.vectors, make_tokenizer(config), vocabulary.keys)
-    _report_coverage(config.vectors, keys, vocabulary.keys)
+    check_coverage(config.vectors, keys, tokens, documents)
     rows = np.full((len(vocabulary), vectors.shape[1]), np.nan, np.float32)
     rows[find_all(vocabulary.index, keys)] = vectors
     return Input(vocabulary, vectors.shape[1], rows, not config.tune_vectors, averaged)
@@ -55,23 +52,10 @@ def _pretrained(config: Config, name: str, tokens: Tokens, documents: np.ndarray
     if Path(name).is_file() or name.endswith(_VECTOR_FILES):
         keys, vectors = read_vectors(name, make_tokenizer(config), seen, _UNSEEN_WORDS)
         features = Features()
-        _report_coverage(name, keys, seen)
     else:
         keys, vectors = read_token_vectors(name, make_tokenizer(config), tokens.letters)
         features = Features(order=2, pieces=True)
-    if len(keys) < 2:
-        raise DPCNNError(f"{name} has no vectors for the language of the training texts. Choose a multilingual model.")
+    check_coverage(name, keys, tokens, documents)
     vectors = vectors - vectors.mean(0)
     vectors /= np.sqrt(np.square(vectors).sum(1).mean()) or 1
     return Input(Vocabulary(keys, features), vectors.shape[1], vectors, frozen=True)
-
-
-def _report_coverage(name: str, keys: np.ndarray, words: np.ndarray) -> None:
-    covered = int((find_all(build_index(keys), words) >= 0).sum())
-    log.info(
-        "%s covers %s of the vocabulary's %s words (%.1f%%).",
-        name,
-        covered,
-        len(words),
-        100 * covered / max(len(words), 1),
-    )

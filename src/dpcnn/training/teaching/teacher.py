@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from torch import Tensor, nn
 
 from dpcnn.config import Config
 from dpcnn.data.labels import encode_labels
 from dpcnn.errors import DPCNNError
 from dpcnn.network.batch import to_device
-from dpcnn.pretrained.token_vectors import fetch
 from dpcnn.text.tokenizer import batch_bounds
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.loop import triangle
 from dpcnn.training.progress import show_progress
 from dpcnn.training.runtime import Pace, Runtime
 from dpcnn.training.step import row_losses
+from dpcnn.training.teaching.loading import load_transformer
 
 _LONGEST = 256  # word pieces that the teacher reads
 _BATCH, _STEPS, _LEARNT_PIECES = 32, 1_200, 700_000  # it trains for about this many steps or pieces, whichever is less
@@ -30,27 +29,15 @@ class Teacher(nn.Module):
 
     def __init__(self, name: str, classes: list[Any]) -> None:
         super().__init__()
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        folder = fetch(name)
-        safely: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
-        try:
-            config = transformers.AutoConfig.from_pretrained(folder, **safely)
-            tuned = any(kind.endswith("ForSequenceClassification") for kind in config.architectures or ())
-            if not tuned and (
-                config.is_encoder_decoder or type(config) not in transformers.MODEL_FOR_MASKED_LM_MAPPING
-            ):
-                raise ValueError(f"it is a {config.model_type} model")
-            kind = transformers.AutoModelForSequenceClassification if tuned else transformers.AutoModel
-            self.model = kind.from_pretrained(folder, use_safetensors=True, dtype=torch.float32, **safely)
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
-        except (OSError, ValueError, KeyError) as error:
-            raise DPCNNError(
-                f"The teacher {name} is not a text encoder with safetensors weights and no code of its own "
-                f"({str(error).splitlines()[0][:120]}). Try sentence-transformers/all-MiniLM-L6-v2."
-            ) from error
+        self.model, self.tokenizer, tuned = load_transformer(name)
+        config = self.model.config
         self.columns = _match_labels(name, config.id2label, classes) if tuned else None
         self.head = None if tuned else nn.Linear(config.hidden_size, len(classes))
+        # A classifier that reads a text's last piece finds it only if texts are padded as in its own training.
+        self.pad = config.pad_token_id
+        self.pads = not tuned or (self.pad is not None and self.tokenizer.padding_side == "right")
+        if self.pad is None:
+            config.pad_token_id = -1  # it refuses a batch without one
         self.longest = min(_LONGEST, getattr(config, "max_position_embeddings", _LONGEST + 2) - 2)
 
     def words(self) -> tuple[list[str], np.ndarray]:
@@ -62,12 +49,14 @@ class Teacher(nn.Module):
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         whole = [text[: 20 * _LONGEST].encode(errors="replace").decode() for text in texts]  # no lone surrogates
-        return self.tokenizer(whole, truncation=True, max_length=self.longest)["input_ids"] if texts else []
+        rows = self.tokenizer(whole, truncation=True, max_length=self.longest)["input_ids"] if texts else []
+        return [row or [self.tokenizer.eos_token_id or 0] for row in rows]  # some tokenizers add no piece of their own
 
     def forward(self, pieces: list[list[int]]) -> Tensor:
-        width, pad = -(-max(map(len, pieces)) // 4) * 4, self.tokenizer.pad_token_id or 0  # few distinct shapes
-        width = min(width, self.longest)
-        ids = torch.tensor([row + [pad] * (width - len(row)) for row in pieces], device=self.model.device)
+        width = max(map(len, pieces))
+        if self.pads:
+            width = min(math.ceil(width / 4) * 4, self.longest)  # few distinct shapes
+        ids = torch.tensor([row + [self.pad or 0] * (width - len(row)) for row in pieces], device=self.model.device)
         mask = torch.arange(width, device=ids.device) < ids.new_tensor([len(row) for row in pieces])[:, None]
         output = self.model(input_ids=ids, attention_mask=mask.long())
         if self.head is None:
@@ -81,10 +70,10 @@ class Teacher(nn.Module):
         pieces = self.encode(texts)
         lengths = np.array([len(row) for row in pieces])
         order = np.argsort(lengths, kind="stable")
+        groups = [order] if self.pads else np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1)
+        batches = [group[a:b] for group in groups for a, b in batch_bounds(lengths[group], _PIECES)]
         with runtime.autocast(config):
-            scores = torch.cat(
-                [self([pieces[i] for i in order[a:b]]) for a, b in batch_bounds(lengths[order], _PIECES)]
-            )
+            scores = torch.cat([self([pieces[i] for i in batch]) for batch in batches])
         return (scores.sigmoid() if multilabel else scores.softmax(1)).cpu().numpy()[np.argsort(order)]
 
     def fine_tune(self, texts: list[str], corpus: Corpus, config: Config, runtime: Runtime) -> None:
