@@ -1,6 +1,6 @@
-"""The server's rate against an empty FastAPI endpoint and against the library, and a minute of mixed load.
+"""The server's rate against an empty FastAPI endpoint and against the library, a minute of mixed load, and overload.
 
-    python benchmarks/serving.py MODEL CORPUS_FILE [--seconds 60]
+    python benchmarks/serving.py MODEL CORPUS_FILE [--seconds 60] [--only rates|overload]
 
 CORPUS_FILE is any data that `dpcnn predict` reads. Server and library get one thread each. It needs Linux, for /proc.
 """
@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import itertools
 import json
+import os
 import re
 import socket
 import statistics
@@ -16,7 +17,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from corpora import print_table
@@ -24,8 +25,9 @@ from corpora import print_table
 import dpcnn
 from dpcnn.data.reader import Source, read_chunks
 from dpcnn.inference.answers import answer_columns, answer_rows
+from dpcnn.server.limits import EXPLAIN_CHARACTERS, PREDICT_BYTES
 
-CLIENTS, BATCH, ROUNDS = 64, 1000, 3
+CLIENTS, HEAVY_CLIENTS, BATCH, ROUNDS = 64, 8, 1000, 3
 BAD_BODIES = [b'{"texts": ["cut', b"\xff\xfe\x00", b"", b"[]", b'{"texts": "one"}', b'{"texts": [1]}', b"[" * 50_000]
 EMPTY_SERVER = """
 import gc, sys, fastapi, uvicorn
@@ -72,14 +74,15 @@ async def load(port, requests, clients, seconds):
 
     async def client():
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        for message, check, kind in queue:
-            writer.write(message)
-            head = await reader.readuntil(b"\r\n\r\n")  # a dropped connection ends the benchmark with an error
-            content = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
-            counts[kind, check(int(head[9:12]), content)] += 1
-            if time.perf_counter() > began + seconds:
-                break
-        writer.close()
+        with closing(writer):
+            for message, check, kind in queue:
+                writer.write(message)
+                await writer.drain()
+                head = await reader.readuntil(b"\r\n\r\n")  # a dropped connection ends the benchmark with an error
+                content = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
+                counts[kind, check(int(head[9:12]), content)] += 1
+                if time.perf_counter() > began + seconds:
+                    break
 
     await asyncio.gather(*(client() for _ in range(clients)))
     return counts, time.perf_counter() - began
@@ -122,25 +125,70 @@ def mixed_requests(predictor, texts):
     return requests
 
 
-def megabytes(pid):
-    kilobytes = int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+def megabytes(pid, field="VmRSS"):
+    kilobytes = int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
     return f"{kilobytes * 1024 / 1e6:.1f} MB"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model")
-    parser.add_argument("corpus_file")
-    parser.add_argument("--seconds", type=float, default=60, help="of mixed load; a round of a rate takes a 20th")
-    options = parser.parse_args()
-    rows = (text for chunk in read_chunks(Source(options.corpus_file)) for text in chunk.texts)
-    texts = list(itertools.islice(itertools.cycle(rows), 5 * BATCH))
-    batches, brief = [texts[at : at + BATCH] for at in range(0, len(texts), BATCH)], options.seconds / 20
-    predictor = dpcnn.load(options.model, threads=1)
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def heavy_requests(texts):
+    """By name, the requests that cost the server most."""
+
+    def filling(size):
+        each = len(json.dumps(texts, ensure_ascii=False).encode()) / len(texts)
+        return list(itertools.islice(itertools.cycle(texts), int(0.98 * size / each)))
+
+    ten_megabytes = filling(PREDICT_BYTES)
+    one_text = " ".join(ten_megabytes)
+    documents = [" ".join(ten_megabytes[at : at + 10]) for at in range(0, len(ten_megabytes), 10)]
+    return {
+        "/explain, 10 MB": request({"text": one_text}, path="/explain"),
+        "/explain, the longest text allowed": request({"text": one_text[:EXPLAIN_CHARACTERS]}, path="/explain"),
+        "/predict, 10 MB of texts": request({"texts": documents}),
+        "/predict, one text of 10 MB": request({"texts": [one_text]}),
+    }
+
+
+async def overload(port, pid, heavy, batch, seconds):
+    """Time `batch` while some clients repeat `heavy` and others stall. Then all leave, and the work should end."""
+    stalled = [(await asyncio.open_connection("127.0.0.1", port))[1] for _ in range(HEAVY_CLIENTS)]
+    for writer in stalled:
+        writer.write(batch[0][:-1])
+    pressing = asyncio.create_task(load(port, [heavy], HEAVY_CLIENTS, 2 * seconds))
+    waits, ending = [], time.perf_counter() + seconds
+    while time.perf_counter() < ending:
+        await asyncio.sleep(0.1)
+        counts, took = await load(port, [batch], 1, 0)
+        assert counts["good", True] == 1, "the batch was refused"
+        waits.append(took)
+    pressing.cancel()
+    for writer in stalled:
+        writer.close()
+    spent = cpu_seconds(pid)
+    await asyncio.sleep(3)
+    times = [statistics.median(waits), max(waits), cpu_seconds(pid) - spent]
+    return [*(f"{time:.2f} s" for time in times), megabytes(pid, "VmHWM")]
+
+
+def measure_overload(serve, texts, seconds):
+    table, batch = [], request({"texts": texts[:BATCH]})
+    for name, heavy in heavy_requests(texts).items():
+        with server(*serve) as (port, pid):  # a new one, so that the peak of memory is this load's
+            table.append([name, *asyncio.run(overload(port, pid, heavy, batch, seconds))])
+    header = [f"{BATCH:,} texts, median", "slowest", "CPU time once the clients left", "peak memory"]
+    print_table([f"{HEAVY_CLIENTS} clients repeat", *header], table)
+
+
+def measure_rates(serve, predictor, texts, seconds):
+    batches, brief = [texts[at : at + BATCH] for at in range(0, len(texts), BATCH)], seconds / 20
     mixed = mixed_requests(predictor, texts)
     singles, bulk = [request({"texts": [text]}) for text in texts], [request({"texts": batch}) for batch in batches]
     with (
-        server("-m", "dpcnn", "serve", options.model, "--threads", "1", "--port") as (port, pid),
+        server(*serve) as (port, pid),
         server("-c", EMPTY_SERVER) as (empty, _),
     ):
         table = [
@@ -157,12 +205,30 @@ def main():
         )
         print_table(["requests", "server, texts/s", "reference, texts/s", "ratio"], table)
 
-        asyncio.run(load(port, mixed, CLIENTS, options.seconds / 6))  # buffers and threads reach their working size
+        asyncio.run(load(port, mixed, CLIENTS, seconds / 6))  # buffers and threads reach their working size
         before = megabytes(pid)
-        counts, took = asyncio.run(load(port, mixed, CLIENTS, options.seconds))
+        counts, took = asyncio.run(load(port, mixed, CLIENTS, seconds))
         totals = [f"{counts[kind, fine]:,}" for kind in ("good", "bad") for fine in (True, False)]
         header = ["good, answered", "good, failed", "bad, given 4xx", "bad, not given 4xx", "memory before", "after"]
         print_table(["load", *header], [[f"{CLIENTS} clients, {took:.0f} s", *totals, before, megabytes(pid)]])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("corpus_file")
+    parser.add_argument(
+        "--seconds", type=float, default=60, help="of mixed load; a rate takes a 20th, an overload a 6th"
+    )
+    parser.add_argument("--only", choices=["rates", "overload"])
+    options = parser.parse_args()
+    rows = (text for chunk in read_chunks(Source(options.corpus_file)) for text in chunk.texts)
+    texts = list(itertools.islice(itertools.cycle(rows), 5 * BATCH))
+    serve = ["-m", "dpcnn", "serve", options.model, "--threads", "1", "--port"]
+    if options.only != "overload":
+        measure_rates(serve, dpcnn.load(options.model, threads=1), texts, options.seconds)
+    if options.only != "rates":
+        measure_overload(serve, texts, options.seconds / 6)
 
 
 if __name__ == "__main__":

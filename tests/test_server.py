@@ -9,8 +9,9 @@ import pytest
 import dpcnn
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.answers import answer_columns, answer_rows
-from dpcnn.server.app import create_app, run
-from dpcnn.server.messages import MOST_ANSWERS, MOST_BYTES
+from dpcnn.server.app import create_app
+from dpcnn.server.limits import MOST_ANSWERS, PREDICT_BYTES
+from dpcnn.server.listening import run
 
 pytestmark = pytest.mark.anyio
 
@@ -81,8 +82,10 @@ BAD_REQUESTS = [
     ("/predict", b'{"texts": [], "tpo": 1}', 422, "tpo"),
     ("/predict", b'{"texts": [], "\\ud83d": 1}', 422, "The fields are"),
     ("/predict", b'{"texts": [], "min_probability": NaN}', 422, "min_probability"),
-    ("/predict", b" " * (MOST_BYTES + 1), 413, "10,000,000 bytes"),
+    ("/predict", b" " * (PREDICT_BYTES + 1), 413, "10,000,000 bytes"),
     ("/predict", json.dumps({"texts": [""] * (MOST_ANSWERS // 2 + 1), "top": 2}), 413, "100,000"),
+    ("/explain", json.dumps({"text": "a" * 100_001}), 413, "100,000 characters"),
+    ("/explain", b" " * 1_300_001, 413, "1,300,000 bytes"),
     ("/explain", b'{"text": ["a"]}', 422, "text: Input should be a valid string"),
     ("/explain", b'{"text": "a", "label": ["bug"]}', 422, "label"),
     ("/explain", b'{"text": "a", "label": NaN}', 422, "label"),

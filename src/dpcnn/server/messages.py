@@ -1,15 +1,13 @@
 """The bodies of requests and responses: their shapes, which OpenAPI publishes, and how they are read and written."""
 
 import json
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import orjson
-from fastapi import HTTPException, Request, Response
+from fastapi import HTTPException, Response
 from pydantic import BaseModel, Field, ValidationError
-from starlette.requests import ClientDisconnect
 
-MOST_BYTES = 10_000_000
-MOST_ANSWERS = 100_000  # texts times `top`
 Label = str | int | float | bool
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -50,18 +48,6 @@ class Problem(BaseModel):
     detail: str
 
 
-async def read_body(request: Request) -> bytearray:
-    body = bytearray()
-    try:
-        async for piece in request.stream():
-            body += piece
-            if len(body) > MOST_BYTES:
-                raise HTTPException(413, f"The body is over the limit of {MOST_BYTES:,} bytes. Send it in parts.")
-    except ClientDisconnect:
-        raise HTTPException(400, "The body ended early.") from None
-    return body
-
-
 def parse(body: bytearray, shape: type[Shape]) -> Shape:
     try:
         value = _decode(body)
@@ -77,12 +63,12 @@ def parse(body: bytearray, shape: type[Shape]) -> Shape:
         raise HTTPException(422, f"{place}: {cause}. The fields are: {', '.join(shape.model_fields)}.") from None
 
 
-def respond(value: Any, status: int = 200) -> Response:
+def respond(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     try:
         content = orjson.dumps(value)
     except TypeError:  # half of a surrogate pair, or a label past 64 bits
         content = json.dumps(value).encode()
-    return Response(content, status, media_type="application/json")
+    return Response(content, status, headers, media_type="application/json")
 
 
 def _decode(body: bytearray) -> Any:
