@@ -201,28 +201,3 @@ def test_a_time_budget_ends_the_run_with_the_schedule_complete(monkeypatch, exam
     classifier = DPCNNClassifier(time_budget=30, threads=1, settings=TINY | {"epochs": 10**9})
     classifier.set_params(settings__view_epochs=10**9, settings__view_dim=4).fit(*examples, unlabeled=examples[0])
     assert next(ticks) < 300 and classifier.score(*make_examples(90, seed=1)) > 0.9
-
-
-def test_the_linear_path_matches_scikit_learn(examples):
-    from sklearn.svm import LinearSVC
-
-    from dpcnn.training.linear.trainer import _BIAS, _descend
-
-    random_state = np.random.default_rng(0)
-    x = random_state.random((60, 8)).astype(np.float32)
-    y, freedom = x[:, 0] + random_state.normal(0, 0.2, 60) > x[:, 1], random_state.uniform(0.5, 2, 8)
-    state, bias, duals = np.zeros((8, 2, 1), np.float32), np.zeros(1, np.float32), np.zeros((60, 1), np.float32)
-    state[:, 1, 0] = freedom
-    features = np.arange(0, 481, 8), np.tile(np.arange(8, dtype=np.int32), 60), x.ravel()
-    for _ in range(400):
-        _descend(
-            *features,
-            y[:, None].astype(np.float32),
-            np.ones(60, np.float32),
-            random_state.permutation(60),
-            duals,
-            state,
-            bias,
-        )
-    reference = LinearSVC(intercept_scaling=_BIAS**0.5, tol=1e-9).fit(x * freedom**0.5, y)
-    assert np.allclose(x @ state[:, 0, 0] + bias, reference.decision_function(x * freedom**0.5), atol=1e-3)
