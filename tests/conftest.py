@@ -1,6 +1,7 @@
 import io
 import json
 import logging
+import os
 import random
 import sys
 from types import SimpleNamespace
@@ -9,6 +10,8 @@ import pytest
 
 from dpcnn import DPCNNClassifier
 from dpcnn.cli.main import main
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # importing dpcnn, above, does the same for ONNX Runtime
 
 TOPICS = {
     "billing": "invoice refund charged payment card price 发票 退款 扣费",

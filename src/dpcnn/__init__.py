@@ -1,11 +1,18 @@
 """Text classification with Deep Pyramid CNNs. Names are imported on first use, so that predicting starts quickly."""
 
+import logging
 import os
+import sys
 from importlib import import_module
 from typing import Any
 
 from dpcnn.errors import DPCNNError, needing_extras
 
+if "onnxruntime" in sys.modules and os.environ.get("ORT_DISABLE_TELEMETRY") != "1":
+    logging.getLogger("dpcnn").warning(
+        "ONNX Runtime was loaded before dpcnn, so it may send usage reports to Microsoft. "
+        "To prevent that, import dpcnn first, or set ORT_DISABLE_TELEMETRY=1."
+    )
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it loads, and otherwise starts an uploader
 
 __all__ = ["DPCNNClassifier", "DPCNNError", "load", "pretrain"]

@@ -1,5 +1,6 @@
 """How every compiled loop in the package is made."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -7,11 +8,19 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 from dpcnn.kernel_cache import KernelCache
 
 AHEAD = 24  # how many turns of a loop ahead to `prefetch`
+
+if hasattr(os, "register_at_fork"):  # a child forked while another thread compiles could never take Numba's lock
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:

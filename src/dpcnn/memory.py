@@ -1,4 +1,4 @@
-"""A setting of the C allocator, for the command and for training."""
+"""A setting of the C allocator, for the command alone: it cannot be undone."""
 
 import ctypes
 import sys

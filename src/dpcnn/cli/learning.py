@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -60,17 +61,17 @@ def train(
     from dpcnn.data.reader import Examples
     from dpcnn.pretrained.views import Views
     from dpcnn.training import pipeline
-    from dpcnn.training.checkpoint import Checkpoint
+    from dpcnn.training.checkpoint import Checkpoint, claiming
     from dpcnn.training.runtime import Runtime, process_group, rank
 
-    rows = pipeline.Data(
-        Examples(data),
-        Examples(replace(data, path=valid, secondary=True)) if valid is not None else None,
-        _texts(replace(data, path=unlabeled, label=(), secondary=True)) if unlabeled is not None else None,
-        views=[Views.load(path) for path in views or ()],
-    )
-    runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
-    with process_group():
+    with process_group(), claiming(output) if rank() == 0 else nullcontext():
+        rows = pipeline.Data(
+            Examples(data),
+            Examples(replace(data, path=valid, secondary=True)) if valid is not None else None,
+            _texts(replace(data, path=unlabeled, label=(), secondary=True)) if unlabeled is not None else None,
+            views=[Views.load(path) for path in views or ()],
+        )
+        runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
         checkpoint = Checkpoint(Path(f"{output}.checkpoint"), resume, writes=rank() == 0)
         try:
             model = pipeline.train(settings, rows, replace(runtime, checkpoint=checkpoint))
@@ -125,18 +126,22 @@ def tune(
     fixed = _settings(config, assignments, {"preset": preset, "seed": seed, "pretrained": pretrained})
     _check_output(output, data, valid, config, pretrained, configure(fixed).vectors)
 
+    import optuna
+
     from dpcnn.data.reader import Examples
     from dpcnn.training import tuning
-    from dpcnn.training.checkpoint import Checkpoint
+    from dpcnn.training.checkpoint import Checkpoint, claiming
     from dpcnn.training.pipeline import Data
     from dpcnn.training.runtime import Runtime
 
-    rows = Data(Examples(data), Examples(replace(data, path=valid, secondary=True)) if valid is not None else None)
-    runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
-    study = Checkpoint(Path(f"{output}.study"), resume=True)
-    model, winning = tuning.tune(fixed, rows, runtime, study)
-    _save(model, output)
-    study.clear()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    with claiming(output):
+        rows = Data(Examples(data), Examples(replace(data, path=valid, secondary=True)) if valid is not None else None)
+        runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
+        study = Checkpoint(Path(f"{output}.study"), resume=True)
+        model, winning = tuning.tune(fixed, rows, runtime, study)
+        _save(model, output)
+        study.clear()
     print(write_settings(winning), end="")
 
 

@@ -43,6 +43,7 @@ class _Notices(logging.Handler):
 def main() -> None:
     # Idle BLAS threads spin against ours, and starting them is a good part of NumPy's import time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     gc.set_threshold(100_000)  # imports make many objects and no garbage; nor is a last collection of any use
     atexit.register(gc.freeze)
     keep_freed_memory()

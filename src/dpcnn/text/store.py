@@ -3,7 +3,8 @@
 import mmap
 import tempfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -21,14 +22,16 @@ class TokenStore:
         self.tokenizer = tokenizer
         self.texts: list[str] | None = [] if keep_texts else None
         self.checksum = 0  # of all texts so far, as tokens
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it has no name, so not even a kill leaves it behind)
+        with _naming_the_folder():
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it has no name, so no kill leaves it behind)
         self._lengths = [np.zeros(1, np.int64)]
         self._keys, self._known = np.zeros(1, np.uint64), 1
         self._index = build_index(self._keys)
         self._letters, self._sizes = [np.empty(0, np.uint32)], [np.zeros(2, np.int64)]
 
     def __del__(self) -> None:
-        self._file.close()
+        with suppress(AttributeError, OSError):  # a full disk, which has been reported
+            self._file.close()
 
     def add(self, chunks: Iterable[list[str]]) -> np.ndarray:
         """Append texts, and return their document numbers."""
@@ -42,7 +45,6 @@ class TokenStore:
 
     def tokens(self) -> Tokens:
         """Everything added so far, mapped from disk."""
-        self._file.flush()
         mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_COPY) if self._file.tell() else bytearray()
         offsets, bounds = np.concatenate(self._lengths).cumsum(), np.concatenate(self._sizes).cumsum()
         self._letters = [np.concatenate(self._letters)]
@@ -61,14 +63,21 @@ class TokenStore:
         self._letters.append(letters)
         self._sizes.append(np.diff(bounds))
         self._lengths.append(tokens.lengths)
-        try:
+        with _naming_the_folder():
             self._file.write(words.data)
-        except OSError as error:
-            folder = tempfile.gettempdir()
-            raise DPCNNError(
-                f"Cannot store the tokens in {folder}: {error.strerror}. Set TMPDIR to a larger disk."
-            ) from error
+            self._file.flush()
         self.checksum = zlib.crc32(tokens.keys.data, self.checksum)
+
+
+@contextmanager
+def _naming_the_folder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        folder = tempfile.tempdir or "a temporary folder"
+        raise DPCNNError(
+            f"Cannot store the tokens in {folder}: {error.strerror}. Set TMPDIR to a larger disk."
+        ) from error
 
 
 @kernel

@@ -4,11 +4,12 @@ import json
 import logging
 import pickle
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import filelock
 import torch
 
 from dpcnn.errors import DPCNNError
@@ -17,6 +18,26 @@ from dpcnn.files import replacing
 _INTERVAL = 5.0  # seconds, at the least
 
 log = logging.getLogger("dpcnn")
+
+
+@contextmanager
+def claiming(output: Path) -> Iterator[None]:
+    """Refuse a second run with the same output. The system lifts the lock however its process ends."""
+    target = output.resolve()
+    path = target.with_name(f".{target.name}.lock")
+    lock = filelock.FileLock(path, timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise DPCNNError(f"Another run is already writing {output}. Wait for it, or choose another -o.") from None
+    except (OSError, NotImplementedError):
+        log.warning("This file system has no locks. Make sure that no other run writes %s.", output)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            path.unlink()
+        lock.release()
 
 
 class Checkpoint:

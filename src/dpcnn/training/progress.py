@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
+from dpcnn.training.turns import let_forks_pass
+
 log = logging.getLogger("dpcnn")
 
 
@@ -15,7 +17,9 @@ class Bar:
         self._display, self._title, self._task = display, title, display.add_task(title, total=1.0, note="")
 
     def reach(self, share: float) -> None:
+        """Every loop calls this between its steps."""
         self._display.update(self._task, completed=share)
+        let_forks_pass()
 
     def note(self, text: str) -> None:
         self._display.update(self._task, note=text)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -10,15 +9,18 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 import torch
+from threadpoolctl import threadpool_limits
 from torch import distributed
 
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError, keeping_interrupts
-from dpcnn.memory import keep_freed_memory
 from dpcnn.threads import count_threads
 from dpcnn.training.checkpoint import Checkpoint
+from dpcnn.training.devices import borrowing, choose_device
+from dpcnn.training.openmp import sharing_cores
+from dpcnn.training.turns import taking_turn
 
-_ONE_AT_A_TIME = threading.RLock()  # PyTorch's random state and thread count belong to the whole process
+_joined = False  # whether torch.distributed's group is the command's. One that a caller made is not ours to use
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,10 @@ class Runtime:
     ) -> "Runtime":
         if budget is not None and not budget > 0:
             raise DPCNNError(f"The time budget must be a positive number of seconds, not {budget}.")
-        sharing = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        threads = max(count_threads(None) // sharing, 1) if threads is None else count_threads(threads)
-        return cls(_choose_device(device), threads, time.monotonic() + (budget or math.inf) - spent)
+        processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        own_gpu = int(os.environ.get("LOCAL_RANK", 0)) if _joined else None
+        deadline = time.monotonic() + (budget or math.inf) - spent
+        return cls(choose_device(device, own_gpu), count_threads(threads, processes), deadline)
 
     @property
     def seconds_left(self) -> float:
@@ -48,16 +51,9 @@ class Runtime:
 
     @contextmanager
     def active(self, seed: int) -> Iterator[None]:
-        """Seed PyTorch and set its threads, and afterwards leave both as the caller had them."""
-        on_gpu = self.device.type == "cuda"
-        with _ONE_AT_A_TIME, torch.random.fork_rng([self.device] if on_gpu else []), torch.enable_grad():
-            threads, strict = torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()
-            torch.set_num_threads(self.threads)
-            torch.manual_seed(seed)
-            if on_gpu and not strict:
-                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-                torch.use_deterministic_algorithms(True, warn_only=True)
-            keep_freed_memory()
+        """Seed PyTorch and set its device and threads, and afterwards leave all of them as the caller had them."""
+        with taking_turn(), borrowing(self.device), _using_threads(self.threads), torch.enable_grad():
+            self.seed(seed)
             try:
                 with keeping_interrupts():
                     yield
@@ -67,10 +63,12 @@ class Runtime:
                         "Training ran out of memory. Lower batch_size, maps or vocabulary_size."
                     ) from error
                 raise
-            finally:
-                torch.set_num_threads(threads)
-                if on_gpu and not strict:
-                    torch.use_deterministic_algorithms(False)
+
+    def seed(self, seed: int) -> None:
+        """Seed the CPU and our device. `torch.manual_seed` would also seed the caller's other GPUs."""
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.default_generators[self.device.index].manual_seed(seed)
 
     def autocast(self, config: Config) -> AbstractContextManager[None]:
         if self.device.type == "cuda":
@@ -92,36 +90,38 @@ class Pace:
 
 
 def rank() -> int:
-    return distributed.get_rank() if distributed.is_initialized() else 0
+    return distributed.get_rank() if _joined else 0
 
 
 def world_size() -> int:
-    return distributed.get_world_size() if distributed.is_initialized() else 1
+    return distributed.get_world_size() if _joined else 1
 
 
 @contextmanager
 def process_group() -> Iterator[None]:
     """Join the other processes that torchrun started, if it did. Host tensors go over Gloo, and GPU ones over NCCL."""
+    global _joined
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield
         return
     distributed.init_process_group(
         "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo", timeout=timedelta(days=1)
     )
+    _joined = True
     try:
         yield
     finally:
+        _joined = False
         distributed.destroy_process_group()
 
 
-def _choose_device(name: str | None) -> torch.device:
-    kind, _, number = str(name or ("cuda" if torch.cuda.is_available() else "cpu")).partition(":")
-    if kind == "cpu":
-        return torch.device("cpu")
-    number = number or os.environ.get("LOCAL_RANK", "0")
-    if kind != "cuda" or not number.isdigit() or int(number) >= torch.cuda.device_count():
-        raise DPCNNError(
-            f"There is no device {kind}:{number}; PyTorch sees {torch.cuda.device_count()} CUDA GPU(s). Use cpu."
-        )
-    torch.cuda.set_device(int(number))
-    return torch.device("cuda", int(number))
+@contextmanager
+def _using_threads(threads: int) -> Iterator[None]:
+    callers = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        # NumPy's and SciPy's products are small here, and their idle threads would spin against ours.
+        with threadpool_limits(1, "blas"), sharing_cores(threads):
+            yield
+    finally:
+        torch.set_num_threads(callers)

@@ -101,7 +101,6 @@ def _space(config: Config) -> dict[str, BaseDistribution]:
 
 
 def _study(config: Config, space: dict[str, BaseDistribution], finished: list[dict[str, Any]]) -> optuna.Study:
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(n_startup_trials=4, seed=(config.seed + len(finished)) % 2**32)
     study = optuna.create_study(
         sampler=sampler, pruner=optuna.pruners.MedianPruner(n_startup_trials=2, n_warmup_steps=5)

@@ -100,7 +100,7 @@ class Teacher(nn.Module):
         with show_progress("Teacher") as bar:
             while state["progress"] < 1:
                 batch = batches[state["step"]]
-                torch.manual_seed(config.seed + state["step"])
+                runtime.seed(config.seed + state["step"])
                 for group in optimizer.param_groups:
                     group["lr"] = group["peak"] * triangle(max(state["progress"], (state["step"] + 0.5) / len(batches)))
                 for part in (batch[a:b] for a, b in batch_bounds(lengths[batch], _PIECES)):
