@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN = .venv/bin
 # The version that the tests are run with. On Linux with no GPU, see the README for a much smaller CPU build.
 TORCH ?= torch==2.13.0
+LOWEST ?= .venv/lowest
 
-.PHONY: demo test benchmark-tools
+.PHONY: demo test test-lowest benchmark-tools
 
 demo: .venv/train
 	$(BIN)/dpcnn demo
@@ -14,6 +15,10 @@ test: .venv/test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
+
+# The tests, with every dependency at the lowest version that pyproject.toml allows. TESTS may name some files.
+test-lowest: $(LOWEST)/ready
+	$(LOWEST)/bin/pytest -q $(TESTS)
 
 benchmark-tools: .venv/train
 	$(BIN)/pip install -q -e ".[all]" --group benchmark
@@ -27,4 +32,11 @@ benchmark-tools: .venv/train
 
 .venv/test: .venv/train
 	$(BIN)/pip install -q -e ".[all]" --group test
+	touch $@
+
+$(LOWEST)/ready: pyproject.toml
+	$(PYTHON) -m venv $(LOWEST)
+	grep -oE '"[][a-z0-9_-]+>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install -q "pip>=25.1"
+	$(LOWEST)/bin/pip install -q --no-compile -c $(LOWEST)/pins.txt -e ".[all]" --group test
 	touch $@
