@@ -174,7 +174,7 @@ def explain(folder):
             shorter = ["".join(" " if at in places else c for at, c in enumerate(text)) for places in gone]
             falls.append(why.probability - predictor.predict_proba(shorter)[:, column])
         best, chance = map(mean, zip(*falls, strict=True))
-        title = f"`{predictor.model.config.preset}`, {name}"
+        title = f"`{predictor.model.recipe['preset']}`, {name}"
         rows.append([title, f"{best:.3f}", f"{chance:.3f}", f"{best / chance:.1f}", f"{1000 * median(times):.1f}"])
     corpora.print_table(["", "fall, strongest fifth", "fall, random fifth", "ratio", "median ms"], rows)
 

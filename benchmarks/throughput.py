@@ -58,7 +58,7 @@ def padded_rate(folder, name, steps, threads, preset):
     runtime = Runtime.of(None, threads)
     with runtime.active(0):
         ours, corpus, batches = prepare(folder, name, steps, preset=preset)
-        vocabulary, device = ours.vocabularies["words"], runtime.device
+        vocabulary, device = ours.tables["words"].vocabulary, runtime.device
         network = BASELINES[preset](len(vocabulary) + 1, len(corpus.labels.classes)).to(device)
         optimizer, ids = network.optimizer(), find_all(vocabulary.index, corpus.tokens.keys) + 1
         ready = {

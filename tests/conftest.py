@@ -103,3 +103,15 @@ def command(monkeypatch, capsys):
         return SimpleNamespace(out=out, err=err + (code if isinstance(code, str) else ""), failed=bool(code))
 
     return run
+
+
+def make_order_examples(rows, seed=0):
+    """The label is which of two words comes first, four places apart: out of the linear path's reach."""
+    generator, fillers = random.Random(seed), FILLER.split()[:6]
+    labels = [generator.choice(["refund", "parcel"]) for _ in range(rows)]
+    texts = []
+    for label in labels:
+        words = generator.choices(fillers, k=9)
+        words[2], words[6] = label, "parcel" if label == "refund" else "refund"
+        texts.append(" ".join(words))
+    return texts, labels

@@ -73,7 +73,7 @@ def make_network(preset="paper", views=False, texts=None, **settings):
     network, generator = DPCNN(config, inputs, CLASSES), torch.Generator().manual_seed(0)
     for name, weight in network.named_parameters():
         if weight.requires_grad:
-            spread = 0.5 / config.maps**0.5 if "convolutions" in name else 0.3
+            spread = 0.5 / config.maps**0.5 if "blocks" in name else 0.3
             weight.data.normal_(0, spread, generator=generator)
     return network
 
@@ -84,7 +84,7 @@ class Twin:
     def __init__(self, network, preset="paper", **settings):
         self.network = network
         self.shape = replace(SHAPES[preset], **{f.name: settings[f.name] for f in fields(Shape) if f.name in settings})
-        self.vocabularies = {name: rows_of(vocabulary.keys) for name, vocabulary in network.vocabularies.items()}
+        self.vocabularies = {name: rows_of(table.vocabulary.keys) for name, table in network.tables.items()}
         self.weights = {
             name: weight.detach().double().requires_grad_(weight.requires_grad)
             for name, weight in network.named_parameters()

@@ -27,7 +27,7 @@ def test_train_evaluate_and_info(command, data_path, tmp_path):
     described = json.loads(command("info", model, "--json").out)
     assert (described["settings"]["depth"], described["settings"]["hidden"]) == (3, 5)
     assert [entry["epoch"] for entry in described["record"]["history"]] == [1, 2, 3]
-    assert "pyramid.convolutions.0.weight" in command("info", model).out
+    assert "pyramid.blocks.0.first.weight" in command("info", model).out
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.dpcnn", "settings.toml", "test.jsonl"]
 
 

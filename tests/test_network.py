@@ -6,19 +6,23 @@ import numpy as np
 import pytest
 import torch
 from networks import CLASSES, LENGTHS, Twin, assert_close, each_variant, make_network, one_thread, spell  # noqa: F401
-from reference import WORDS, key, make_documents, rows_of
+from reference import UNSEEN, WORDS, key, make_documents, rows_of
 from torch.nn import functional
 
+from dpcnn import DPCNNError
 from dpcnn.cli.settings import read_settings
 from dpcnn.config import configure
-from dpcnn.network import DPCNN
+from dpcnn.network import DPCNN, Convolution, convolution
 from dpcnn.text.layout import lay_out
 
 ROOT = Path(__file__).parent.parent
 
 
-def assert_matches_reference(lengths, **variant):
-    network, documents = make_network(**variant), make_documents(lengths)
+KNOWN = ["refund", "refunds", "refunded", "invoice", "invoices", "parcel", "a", "的"]
+
+
+def assert_matches_reference(lengths, words=(*WORDS, UNSEEN), **variant):
+    network, documents = make_network(**variant), make_documents(lengths, words=words)
     twin = Twin(network, **variant)
     actual, expected = network(spell(network, documents)), twin(documents)
     assert_close(actual, expected)
@@ -39,6 +43,41 @@ def test_scores_and_gradients_match_at_every_length(preset):
 @pytest.mark.parametrize("length", range(3, 71))
 def test_tutorial_works_at_every_fixed_length(length):
     assert_matches_reference([length - 2, length + 1], preset="tutorial", fixed_length=length)
+
+
+@pytest.mark.parametrize("hidden", [0, 5])
+def test_the_default_network_matches_on_known_and_unknown_words(hidden):
+    texts = [" ".join(words) for words in make_documents([30] * 8, 1, KNOWN)]
+    words = [*KNOWN, "refunding", "prefund", "invoiceinvoice", "xyzzy"]
+    assert_matches_reference(range(25), words, preset="auto", texts=texts, hidden=hidden)
+
+
+@pytest.mark.parametrize("lengths", [[3], [127], [40, 0, 200, 9]])
+def test_the_tiled_convolution_has_the_same_gradient(lengths, monkeypatch):
+    tiled, calls = convolution._TiledConvolution.apply, []
+    monkeypatch.setattr(convolution, "_CACHED", 0)
+    monkeypatch.setattr(convolution._TiledConvolution, "apply", lambda *given: calls.append(1) or tiled(*given))
+    assert_matches_reference(lengths, depth=5)
+    assert len(calls) == 4
+
+
+def test_the_encoder_works_without_the_head():
+    network, texts = make_network("auto", hidden=0), ["a b c", ""]
+    assert network.encoder(texts).shape == (2, network.encoder.width) == (2, 12)
+    assert torch.equal(network.head(network.encoder(texts)), network(texts))
+
+
+def test_printing_shows_shapes():
+    printed = str(make_network("tutorial"))
+    assert "BagEmbedding(\n" in printed and "13, 7, region_sizes=(3,)" in printed
+    assert "Convolution(6, 6, kernel_size=3)" in printed and "in_features=6, out_features=3" in printed
+
+
+def test_one_string_is_not_a_list_of_letters():
+    with pytest.raises(DPCNNError, match="Pass a list"):
+        make_network()("one string")
+    with pytest.raises(DPCNNError, match="Pass a list"):
+        DPCNN.for_texts("one string", 2)
 
 
 @each_variant
@@ -67,10 +106,10 @@ def test_tutorial_has_one_convolution_and_its_starting_weights():
     assert network.tables["words"].weight.shape == (10_001, 300)
     assert spreads == pytest.approx(
         {
-            "regions.tables.words.weight": 1,
-            "regions.tables.words.projection.weight": (2 / (3 * 300 + 3 * 250)) ** 0.5,
-            "pyramid.convolutions.0.weight": (2 / (3 * 250 + 3 * 250)) ** 0.5,
-            "head.1.weight": (2 / (250 + 10)) ** 0.5,
+            "encoder.regions.tables.words.weight": 1,
+            "encoder.regions.tables.words.projection.weight": (2 / (3 * 300 + 3 * 250)) ** 0.5,
+            "encoder.pyramid.blocks.0.first.weight": (2 / (3 * 250 + 3 * 250)) ** 0.5,
+            "head.output.weight": (2 / (250 + 10)) ** 0.5,
         },
         rel=0.1,
     )
@@ -78,7 +117,7 @@ def test_tutorial_has_one_convolution_and_its_starting_weights():
 
 def test_pools_shorten_as_published():
     def lengths(preset, tokens):
-        return [(np.diff(starts) - 1).tolist() for starts in lay_out(configure({"preset": preset}), tokens).starts]
+        return [(np.diff(level.starts) - 1).tolist() for level in lay_out(configure({"preset": preset}), tokens)]
 
     assert lengths("paper", np.array([1, 2, 3, 4, 5, 32]))[1] == [1, 2, 2, 3, 3, 17]
     assert lengths("tutorial", np.array([7])) == [[30], [15], [7], [3], [1]]
@@ -114,19 +153,26 @@ def test_it_trains_in_a_plain_loop(preset, examples):
 def test_the_padded_baseline_is_the_same_network(preset):
     network, documents = make_network(preset), make_documents([32, 32], words=WORDS[:4])
     padded, weights = runpy.run_path(str(ROOT / "benchmarks/padded.py")), network.state_dict()
-    table = functional.pad(weights["regions.tables.words.weight"], (0, 0, 1, 0))
-    state = {"words.weight": table, "head.weight": weights["head.1.weight"], "head.bias": weights["head.1.bias"]}
-    for name, weight in network.pyramid.state_dict().items():
-        state[name if preset == "paper" else name.replace("s.0", "")] = weight.mT if weight.ndim > 1 else weight
+    table = functional.pad(weights["encoder.regions.tables.words.weight"], (0, 0, 1, 0))
+    state = {
+        "words.weight": table,
+        "head.weight": weights["head.output.weight"],
+        "head.bias": weights["head.output.bias"],
+    }
+    for number, layer in enumerate(layer for layer in network.modules() if isinstance(layer, Convolution)):
+        name = f"convolutions.{number}" if preset == "paper" else "convolution"
+        state |= {f"{name}.weight": layer.weight.mT, f"{name}.bias": layer.bias}
     if preset == "paper":
         baseline = padded["Paper"](len(table), CLASSES, maps=6)
-        state["bias"] = weights["regions.bias"]
+        state["bias"] = weights["encoder.regions.bias"]
     else:
         baseline = padded["Tutorial"](len(table), CLASSES, maps=6, dim=7)
-        state["region.weight"] = weights["regions.tables.words.projection.weight"].view(3, 6, 7).permute(1, 2, 0)
-        state["region.bias"] = weights["regions.bias"]
+        state["region.weight"] = (
+            weights["encoder.regions.tables.words.projection.weight"].view(3, 6, 7).permute(1, 2, 0)
+        )
+        state["region.bias"] = weights["encoder.regions.bias"]
     baseline.load_state_dict(state)
-    rows = rows_of(network.vocabularies["words"].keys)
+    rows = rows_of(network.tables["words"].vocabulary.keys)
     ids = baseline.pad([[rows[key(word)] + 1 for word in words] for words in documents])
     assert_close(baseline.eval()(ids), Twin(network, preset)(documents))
 

@@ -7,10 +7,11 @@ from torch.nn import functional
 
 from dpcnn.config import configure
 from dpcnn.data.labels import Labels
+from dpcnn.tasks import SingleLabel
 from dpcnn.training import optimizers, step
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.loop import learning_rate
-from dpcnn.training.optimizers import LazyMomentum, Optimizer
+from dpcnn.training.optimizers import LazyMomentum, Optimizer, RowAdagrad
 from dpcnn.training.runtime import Runtime
 
 STEPS, BATCH = 20, 4
@@ -52,9 +53,10 @@ def test_weights_match_after_twenty_steps(preset, in_parts, settings, monkeypatc
     theirs, rate = published_optimizer(preset, twin.weights, settings.get("weight_decay", 1e-4))
     assert network.config.learning_rate == rate
     rows = np.arange(STEPS * BATCH)
-    tokens = network.tokenizer(spell(network, [words for batch in batches for words in batch]))
+    tokens = network.encoder.tokenizer(spell(network, [words for batch in batches for words in batch]))
     labels = Labels(list(range(CLASSES)), rows % CLASSES)
-    corpus = Corpus(tokens, labels, np.ones(len(rows), np.float32), rows, rows[:0], rows[:0], False, 0)
+    weights = np.ones(len(rows), np.float32)
+    corpus = Corpus(SingleLabel(labels.classes), tokens, labels, weights, rows, rows, rows[:0], rows[:0])
     if in_parts:
         monkeypatch.setattr(step, "_ACTIVATIONS", 20 * network.config.maps)
         assert len(step.parts_of(network, corpus, rows[:BATCH])) > 1
@@ -70,6 +72,29 @@ def test_weights_match_after_twenty_steps(preset, in_parts, settings, monkeypatc
     optimizer.settle()
     for name, weight in network.named_parameters():
         assert_close(weight, twin.weights[name], name, 1e-5)
+
+
+def test_row_adagrad_matches_a_dense_one_with_a_shared_floor():
+    generator = torch.Generator().manual_seed(0)
+    table = torch.randn(30, 4, generator=generator)
+    dense, squares, typical, ours = table.double(), torch.zeros(30, dtype=torch.float64), [], RowAdagrad(table, 30)
+    for _ in range(40):
+        rows, values = torch.randperm(29, generator=generator)[:3], torch.randn(3, 4, generator=generator)
+        gradient = torch.zeros_like(dense).index_copy(0, rows, values.double())
+        squares += gradient.square().mean(1)
+        typical.append(float(values.square().mean()))
+        dense -= 0.01 * 30 * gradient / (squares + 10 * np.mean(typical)).sqrt()[:, None]
+        ours.step(rows, values, 0.01)
+    assert_close(table, dense, "the table", 1e-5)
+
+
+def test_adversarial_noise_follows_the_gradient_at_a_share_of_each_texts_norm():
+    batch, generator = make_network().pack(["a b c", "d"]), torch.Generator().manual_seed(0)
+    regions, gradient = torch.randn(2, len(batch.levels[0].mask), 6, generator=generator)
+    noise = step._adversarial(regions, gradient, batch.levels[0], 0.1) - regions
+    for text in (slice(0, 3), slice(4, 5)):
+        assert_close(noise[text], (0.1 * regions[text].norm() * gradient[text] / gradient[text].norm()).double())
+    assert not noise[3].any() and not noise[5:].any()
 
 
 def test_rows_may_wait_longer_than_the_stored_powers(monkeypatch):

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
-from dpcnn.export.graph import export
+from dpcnn.export.conversion import to_light
 from dpcnn.network import DPCNN
 from dpcnn.pretrained.token_vectors import read_token_vectors
 from dpcnn.text.encoder import make_tokenizer
@@ -67,7 +67,7 @@ def pieces_of(folder, text, training_text=None):
     tokenizer = make_tokenizer(Config())
     tokens = tokenizer([text])
     keys, vectors = read_token_vectors(folder, tokenizer, tokenizer([training_text or text]).letters)
-    vocabulary = DPCNN.for_texts([training_text or text], 2, maps=2, pretrained=folder).vocabularies["pretrained"]
+    vocabulary = DPCNN.for_texts([training_text or text], 2, maps=2, pretrained=folder).tables["pretrained"].vocabulary
     assert np.array_equal(vocabulary.keys, keys)
     bags = vocabulary.features.of_regions(tokens, vocabulary.index, np.array([0, len(tokens.words) + 1]))
     return [[PIECES[int(vectors[row, 0])] for row in bags.rows[a:b]] for a, b in pairwise(bags.offsets[:-1])]
@@ -164,7 +164,7 @@ def test_the_vectors_are_frozen_and_exported(tmp_path):
     torch.manual_seed(0)
     texts = ["play 快递", "unplayable, cafés", "", "qqq"]
     network = DPCNN.for_texts(texts[:1], 2, maps=6, pretrained=make_model(tmp_path, "wordpiece")).eval()
-    scores = export(network).scores(network.tokenizer(texts))
+    scores = to_light(network).scores(network.encoder.tokenizer(texts))
     np.testing.assert_allclose(scores, network(texts).detach(), atol=1e-4)
     table = network.tables["pretrained"]
     assert (table.weight.requires_grad, table.projection.weight.requires_grad) == (False, True)

@@ -7,6 +7,7 @@ import random
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from safetensors import safe_open
 
 import dpcnn
 from dpcnn.config import PRESETS
+from dpcnn.inference.model_file import write_model
 
 ODD_TEXTS = ["", " ", "a", "的", "qzx vbnm", "\x00", "\ud83d", "́", "🙂" * 50, "refund " * 300, "x" * 5000]
 
@@ -75,15 +77,16 @@ def test_a_file_is_scored_however_it_spells_a_number(train, command, tmp_path):
 def test_the_same_data_and_seed_give_the_same_file(preset, examples, data_path, command, tmp_path):
     def content(seed):
         classifier = dpcnn.DPCNNClassifier(preset, random_state=seed, threads=1, settings=TINY | {"epochs": 1})
-        return bytes(classifier.fit(*examples).predictor_.archive.content)
+        return write_model(replace(classifier.fit(*examples).predictor_.model, columns=columns)).content
 
     command("train", data_path, "-o", tmp_path / "model.dpcnn", "--preset", preset, "--seed", 5, *flags(epochs=1))
+    columns = dpcnn.load(tmp_path / "model.dpcnn").columns  # which lists do not have
     assert (tmp_path / "model.dpcnn").read_bytes() == content(5) != content(6)
 
 
 def test_a_model_is_one_plain_file_that_predicts_without_pytorch(model_path):
     with safe_open(model_path, "np") as file:
-        assert json.loads(file.metadata()["dpcnn"][8:])["format"] == 1
+        assert json.loads(file.metadata()["dpcnn"][8:])["format"] == 2
     script = (
         "import sys; sys.modules.update(torch=None, sklearn=None, onnx=None); import dpcnn;"
         "model = dpcnn.load(sys.argv[1], early_exit=False);"

@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save_file
 import dpcnn
 from dpcnn.config import Config
 from dpcnn.data.labels import encode_labels
+from dpcnn.tasks import SingleLabel
 from dpcnn.text.alphabet import build_alphabet
 from dpcnn.text.store import TokenStore
 from dpcnn.text.tokenizer import Tokenizer
@@ -56,7 +57,7 @@ def test_the_student_is_an_ordinary_model_and_validation_rows_stay_unseen(monkey
     valid = write_jsonl(tmp_path / "valid.jsonl", [f"secret {text}" for text in texts], labels)
     arguments = ["--teacher", save_bert(tmp_path / "bert"), "--valid", valid, "--unlabeled", data_path, *flags()]
     result = command("train", data_path, "-o", tmp_path / "model.dpcnn", *arguments)
-    assert "Validation accuracy: teacher" in result.err and "labelled 2,250 more texts" in result.err
+    assert "The teacher scores" in result.err and "labelled 2,250 more texts" in result.err
     secrets = [sum("secret" in text for text in texts) for texts in read]
     assert secrets[:2] == [0, 30] and set(secrets[2:]) == {0}  # only scored
     assert dpcnn.load(tmp_path / "model.dpcnn").model.record["training_rows"] == 450
@@ -72,7 +73,7 @@ def test_a_batch_in_parts_teaches_the_same(monkeypatch, examples, tmp_path):
     for pieces in (50, 10_000):
         monkeypatch.setattr(teacher, "_PIECES", pieces)
         torch.manual_seed(0)
-        model = teacher.Teacher(str(folder), corpus.labels.classes)
+        model = teacher.Teacher(str(folder), corpus.task)
         model.fine_tune(examples[0], corpus, config, Runtime.of("cpu", 1))
         weights.append(model.head.weight.detach())
     np.testing.assert_allclose(*weights, atol=1e-4)
@@ -118,9 +119,9 @@ def test_a_teacher_must_have_every_weight_that_it_uses(labels, lost, refused, tm
     save_file({key: value.clone() for key, value in load_file(path).items() if lost not in key}, path)
     if refused:
         with pytest.raises(dpcnn.DPCNNError, match=f"would answer at random.*{lost}"):
-            teacher.Teacher(str(tmp_path), list(TOPICS))
+            teacher.Teacher(str(tmp_path), SingleLabel(list(TOPICS)))
     else:
-        assert teacher.Teacher(str(tmp_path), list(TOPICS)).head.out_features == 3
+        assert teacher.Teacher(str(tmp_path), SingleLabel(list(TOPICS))).head.out_features == 3
 
 
 @pytest.mark.parametrize(("pad", "side"), [(None, "right"), (4, "right"), (4, "left")])
@@ -134,9 +135,9 @@ def test_a_classifier_that_reads_the_last_piece_answers_as_it_does_alone(pad, si
     words = tokenizers.Tokenizer(tokenizers.models.WordLevel({piece: n for n, piece in enumerate(PIECES)}, "[UNK]"))
     words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     transformers.PreTrainedTokenizerFast(tokenizer_object=words, padding_side=side).save_pretrained(tmp_path)
-    texts, taught = make_examples(20)[0], teacher.Teacher(str(tmp_path), list(TOPICS))
-    answers = taught.answer([*texts, ""], False, Config(precision="float32"), Runtime.of("cpu", 1))
-    alone = [model(torch.tensor([words.encode(text).ids])).logits[0].softmax(0).tolist() for text in texts]
+    texts, taught = make_examples(20)[0], teacher.Teacher(str(tmp_path), SingleLabel(list(TOPICS)))
+    answers = taught.answer([*texts, ""], Config(precision="float32"), Runtime.of("cpu", 1))
+    alone = [model(torch.tensor([words.encode(text).ids])).logits[0].tolist() for text in texts]
     np.testing.assert_allclose(answers[:-1], alone, atol=1e-5)
 
 
@@ -145,7 +146,7 @@ def test_a_local_teacher_loads_offline_and_leaves_the_librarys_logging_alone(mon
     before = settings.get_verbosity(), settings.is_progress_bar_enabled()
     monkeypatch.setattr(socket, "socket", None)
     capfd.readouterr()
-    teacher.Teacher(str(folder), list(TOPICS))
+    teacher.Teacher(str(folder), SingleLabel(list(TOPICS)))
     assert (settings.get_verbosity(), settings.is_progress_bar_enabled()) == before and not capfd.readouterr().err
 
 

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import key
 
+from dpcnn.config import Config
 from dpcnn.text.alphabet import build_alphabet, is_alphabet
+from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.store import BLANK, TokenStore
 from dpcnn.text.tokenizer import Tokenizer, batch_bounds
 
@@ -174,3 +176,15 @@ def test_an_alphabet_that_points_outside_itself_is_refused():
 
 def test_batch_bounds():
     assert batch_bounds(np.array([2, 3, 9, 1, 1, 4]), 5) == [(0, 2), (2, 3), (3, 5), (5, 6)]
+
+
+@pytest.mark.parametrize("texts", [["iade", "İade", "İADE", "I\u0307ade", "IADE"], ["ışık", "IŞIK", "Işık"]])
+def test_turkish_capitals_fold(texts):
+    tokenizer = make_tokenizer(Config())
+    assert len(set(tokenizer(texts).keys.tolist())) == 1
+    assert tokenizer.locate(texts[-1])[1].tolist() == [[0, 4]]
+    assert (
+        len(set(tokenizer(["ż", "z"]).keys.tolist()))
+        == len(set(make_tokenizer(Config(keep_case=True))(["İ", "I"]).keys))
+        == 2
+    )

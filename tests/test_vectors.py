@@ -10,7 +10,7 @@ from reference import key, rows_of
 
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
-from dpcnn.export.graph import export
+from dpcnn.export.conversion import to_light
 from dpcnn.network import DPCNN
 from dpcnn.pretrained.vector_files import read_vectors
 from dpcnn.text.encoder import make_tokenizer
@@ -111,7 +111,7 @@ def test_the_network_starts_from_them_frozen_or_tuned(region_input, tuned, tmp_p
     with caplog.at_level(logging.INFO, "dpcnn"):
         network = DPCNN.for_texts(TEXTS, 2, preset="paper", maps=6, depth=3, dropout=0.0, **settings)
     assert "covers 66.7% of the words in the training texts (3 of 5 distinct ones)" in caplog.text
-    table, rows = network.tables["words"].weight, rows_of(network.vocabularies["words"].keys)
+    table, rows = network.tables["words"].weight, rows_of(network.tables["words"].vocabulary.keys)
     before = table.detach().clone()
     assert np.array_equal(before[[rows[key(word)] for word in FOUND]], VALUES[list(FOUND.values())])
     assert before[rows[key("missing")]].isfinite().all()
@@ -124,7 +124,7 @@ def test_as_pretrained_input_they_cover_words_that_training_never_saw(tmp_path):
     torch.manual_seed(0)
     network = DPCNN.for_texts(TEXTS, 2, maps=6, region_input="none", pretrained=write(tmp_path, text())).eval()
     texts = ["unused", "nowhere", "absent"]
-    scores = export(network).scores(network.tokenizer(texts))
+    scores = to_light(network).scores(network.encoder.tokenizer(texts))
     np.testing.assert_allclose(scores, network(texts).detach(), atol=1e-4)
     assert not network.tables["pretrained"].weight.requires_grad
     assert scores[0].tolist() != scores[1].tolist() == scores[2].tolist()

@@ -13,13 +13,15 @@ from rich.text import Text
 
 from dpcnn.cli.settings import write_settings
 from dpcnn.inference.explanation import Explanation
+from dpcnn.inference.predictor import Predictor
+from dpcnn.inference.summary import validation_line
 from dpcnn.terminal import printable
 
 _MOST_CLASSES = 100
 _MOST_PAIRS = 5
 _MOST_PHRASES = 5
 _SCORES = {"accuracy": "Accuracy", "micro_f1": "Micro-F1", "macro_f1": "Macro-F1"}
-_PATHS = {"model": "whole model", "linear": "linear path alone", "pyramid": "pyramid alone"}
+_PATHS = {"linear": "linear path alone", "pyramid": "pyramid alone"}
 
 
 def show_metrics(metrics: dict[str, Any]) -> None:
@@ -77,21 +79,25 @@ def show_explanation(explanation: Explanation) -> None:
         console.print("No part of the text moved the answer.")
 
 
-def show_model(description: dict[str, Any], size_in_bytes: int) -> None:
-    record, classes, threshold = description["record"], description["classes"], description["mix"]["threshold"]
+def show_model(predictor: Predictor) -> None:
+    model, task, record = predictor.model, predictor.task, predictor.model.record
     layers, figures = record.get("layers", []), record.get("validation", {})
     facts = [
-        ("Preset", description["settings"]["preset"]),
-        ("File", f"{decimal(size_in_bytes)}, format {description['format']}"),
+        ("Task", task.name),
+        ("Preset", str(model.recipe.get("preset"))),
+        ("File", f"{decimal(len(predictor.archive.content))}, format {predictor.archive.description['format']}"),
         ("Weights", f"{sum(layer['size'] for layer in layers):,}"),
-        (f"Classes ({len(classes):,})", _listed(classes)),
     ]
-    if threshold is not None:
-        facts.append(("Multi-label", f"a label applies from probability {threshold:g}"))
+    if task.classes:
+        facts.append((f"Classes ({len(task.classes):,})", _listed(task.classes)))
+    if task.threshold is not None:
+        facts.append(("Threshold", f"a label is given from probability {task.threshold:g}"))
     if "training_rows" in record:
         facts.append(("Rows", f"{record['training_rows']:,} for training, {record['validation_rows']:,} held out"))
-    if scores := [f"{figures[key]:.1%} {name}" for key, name in _PATHS.items() if key in figures]:
-        facts.append((f"Validation {'accuracy' if threshold is None else 'micro-F1'}", ", ".join(scores)))
+    if line := validation_line(model):
+        facts.append((f"Validation {task.figure_name}", line))
+    if scores := [f"{task.spell(figures[key])} {name}" for key, name in _PATHS.items() if key in figures]:
+        facts.append(("On the same rows", ", ".join(scores)))
     if "reaching_pyramid" in figures:
         facts.append(("Reach the pyramid", f"{figures['reaching_pyramid']:.1%} of the validation texts"))
     _show_facts(facts)
@@ -101,7 +107,7 @@ def show_model(description: dict[str, Any], size_in_bytes: int) -> None:
     ]
     _show_table("Layers", ["Name"], ["Shape", "Weights"], rows)
     _console().print("Settings", style="bold")
-    print(textwrap.indent(printable(write_settings(description["settings"]), keep="\n"), "  "), end="")
+    print(textwrap.indent(printable(write_settings(model.settings), keep="\n"), "  "), end="")
 
 
 def _answer_cells(columns: dict[str, list[Any]]) -> dict[str, list[str]]:

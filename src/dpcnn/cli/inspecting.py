@@ -32,9 +32,10 @@ def info(model: options.Model, as_json: options.Json = False) -> None:
     import json
 
     from dpcnn.cli.display import show_model
+    from dpcnn.inference.summary import summarise
 
-    archive = dpcnn.load(model, 1).archive
+    predictor = dpcnn.load(model, 1)
     if as_json:
-        print(json.dumps(archive.description))
+        print(json.dumps(summarise(predictor)))
     else:
-        show_model(archive.description, len(archive.content))
+        show_model(predictor)

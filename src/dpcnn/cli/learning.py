@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -18,10 +18,15 @@ from dpcnn.errors import DPCNNError
 from dpcnn.files import check_writable
 
 if TYPE_CHECKING:
+    from dpcnn.data.reader import Examples
     from dpcnn.inference.model import Model
 
 _STARTED = time.monotonic()  # a time budget covers the imports too
 _DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx", ".toml")
+
+Task = Annotated[
+    Literal["classification", "regression"] | None, Option(help="Predict labels (the default), or a score.")
+]
 
 log = logging.getLogger("dpcnn")
 
@@ -30,6 +35,7 @@ log = logging.getLogger("dpcnn")
 def train(
     data: options.Data,
     output: options.Output,
+    task: Task = None,
     preset: options.Preset = None,
     epochs: Annotated[
         int | None, Option(metavar="N", help="Passes over the rows; by default, sized from them.")
@@ -53,12 +59,11 @@ def train(
     ] = None,
     threads: options.Threads = None,
 ) -> None:
-    """Train a classifier on labelled texts."""
+    """Train a model on texts with labels or scores."""
     flags = {"preset": preset, "epochs": epochs, "seed": seed, "pretrained": pretrained, "teacher": teacher}
     settings = configure(_settings(config, assignments, flags))
     _check_output(output, data, valid, unlabeled, config, pretrained, settings.vectors, *(views or ()))
 
-    from dpcnn.data.reader import Examples
     from dpcnn.pretrained.views import Views
     from dpcnn.training import pipeline
     from dpcnn.training.checkpoint import Checkpoint, claiming
@@ -66,8 +71,7 @@ def train(
 
     with process_group(), claiming(output) if rank() == 0 else nullcontext():
         rows = pipeline.Data(
-            Examples(data),
-            Examples(replace(data, path=valid, secondary=True)) if valid is not None else None,
+            *_examples(data, valid, task),
             _texts(replace(data, path=unlabeled, label=(), secondary=True)) if unlabeled is not None else None,
             views=[Views.load(path) for path in views or ()],
         )
@@ -113,6 +117,7 @@ def tune(
     data: options.Data,
     output: options.Output,
     time_budget: Annotated[float, Option(metavar="SECONDS", help="How long to search.")] = 600,
+    task: Task = None,
     preset: options.Preset = None,
     seed: options.Seed = None,
     valid: options.Valid = None,
@@ -128,7 +133,6 @@ def tune(
 
     import optuna
 
-    from dpcnn.data.reader import Examples
     from dpcnn.training import tuning
     from dpcnn.training.checkpoint import Checkpoint, claiming
     from dpcnn.training.pipeline import Data
@@ -136,7 +140,7 @@ def tune(
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     with claiming(output):
-        rows = Data(Examples(data), Examples(replace(data, path=valid, secondary=True)) if valid is not None else None)
+        rows = Data(*_examples(data, valid, task))
         runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
         study = Checkpoint(Path(f"{output}.study"), resume=True)
         model, winning = tuning.tune(fixed, rows, runtime, study)
@@ -163,8 +167,21 @@ def _texts(source: Source) -> Iterator[list[str]]:
 
 
 def _save(model: "Model", output: Path) -> None:
-    model.to_archive().save(output)
-    if figures := model.record.get("validation"):
-        scores = [f"{name} {figures[name]:.1%}" for name in ("teacher", "model") if name in figures]
-        log.info("Validation %s: %s.", "micro-F1" if model.mix.threshold else "accuracy", ", ".join(scores))
+    from dpcnn.inference.model_file import write_model
+    from dpcnn.inference.summary import validation_line
+
+    write_model(model).save(output)
+    if line := validation_line(model):
+        log.info("Validation %s: %s.", model.task.figure_name, line)
+        if (teacher := model.record["validation"].get("teacher")) is not None:
+            log.info("The teacher scores %s on those rows.", model.task.spell(teacher))
     log.info("Saved %s (%.1f MB).", output, output.stat().st_size / 1e6)
+
+
+def _examples(data: Source, valid: str | None, task: str | None) -> tuple["Examples", "Examples | None"]:
+    """The training rows, and any validation rows."""
+    from dpcnn.data.reader import Examples
+
+    kind = {"scores": task == "regression", "fractional_classes": task == "classification"}
+    held = None if valid is None else Examples(replace(data, path=valid, secondary=True), **kind)
+    return Examples(data, **kind), held

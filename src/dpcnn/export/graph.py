@@ -1,139 +1,215 @@
-"""A trained network as the predictor's tables and ONNX graph.
+"""A traced network as the predictor's ONNX graph, in float32. inference/graph.py lists its inputs and outputs.
 
-The graph is traced from the network's own `forward`, so this file spells single operations and knows no architecture.
+This file spells single steps, and knows no architecture.
 """
 
 import operator
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import onnx
-import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, fx, nn
 
-from dpcnn.inference.paths import PyramidPath
-from dpcnn.inference.tables import Table
-from dpcnn.network import operations
-from dpcnn.network.dpcnn import DPCNN
+from dpcnn.errors import DPCNNError
+from dpcnn.export.tracing import Trace
+from dpcnn.inference.graph import Graph
+from dpcnn.network import Convolution, operations
+from dpcnn.network.embedding import BagEmbedding
+
+OPSET = 18
+_LEVEL_FIELDS = {"gaps": (np.int64, 2), "owners": (np.int64, 2), "pool": (np.int64, 1), "shares": (np.float32, 2)}
+_UNARY = {"relu": "Relu", "tanh": "Tanh", "sigmoid": "Sigmoid", "dropout": "Identity", "identity": "Identity"}
+_BINARY = {"sub": "Sub", "mul": "Mul", "truediv": "Div"}
+_OPERATIONS = ("zero_gaps", "activate", "pool", "document_max", "document_sum", "squash")
+_EXPORTABLE = "Linear, Convolution, LayerNorm, Dropout, ReLU, GELU, SiLU, Tanh, Sigmoid, + - * /, torch.cat"
 
 
-def export(network: DPCNN) -> PyramidPath:
-    tables = {}
-    for name, table in network.tables.items():
-        projection = None
-        if table.projection:
-            projection = _array(table.projection.weight.T / (1 if table.divisors is None else table.divisors))
-        tables[name] = Table.of(network.vocabularies[name], _array(table.weight), projection)
-    return PyramidPath(network.config, tables, _Graph(_Dense(network)).serialise())
+def as_array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().float().cpu().numpy().copy()
 
 
-def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().cpu().numpy().copy()
+class GraphWriter:
+    """A value is the name of a tensor, and a level is its depth. Each of network/operations.py has a method here."""
 
+    domains = {"": OPSET}  # noqa: RUF012
 
-class _Dense(nn.Module):
-    """Everything after the table lookups."""
+    def __init__(self, trace: Trace, weights: dict[str, np.ndarray]) -> None:
+        self.trace, self.weights = trace, dict(weights)
+        self.step: fx.Node  # the one being spelt
+        self._nodes: dict[tuple[Any, ...], onnx.NodeProto] = {}
+        self._initializers: dict[Any, onnx.TensorProto] = {}
+        self._inputs: dict[str, onnx.ValueInfoProto] = {}
+        self._outputs: list[onnx.ValueInfoProto] = []
+        self._uses: list[str] = []
 
-    def __init__(self, network: DPCNN) -> None:
-        super().__init__()
-        self.network = network
+    def write(self) -> Graph:
+        values: dict[fx.Node, Any] = {}
+        for step in self.trace.module.graph.nodes:
+            self.step = step
+            arguments, options = fx.map_arg((step.args, step.kwargs), values.__getitem__)
+            values[step] = self._spell(arguments, options)
+        parts = self._nodes.values(), "dpcnn", self._inputs.values(), self._outputs, self._initializers.values()
+        opsets = [helper.make_opsetid(*domain) for domain in self.domains.items()]
+        model = helper.make_model(helper.make_graph(*parts), ir_version=9, opset_imports=opsets)  # type: ignore[arg-type]
+        return Graph(model.SerializeToString(), self.weights, self._uses)
 
-    def forward(self, inputs: Mapping[str, Tensor]) -> Tensor:
-        return self.network.classify(self.network.regions(inputs), inputs)
+    # The network's steps
 
+    def convolution(self, x: Any, name: str) -> Any:
+        """One matrix product over each row beside its neighbours. Row -1 and the one past the end are the last gap."""
+        rows = self.node("Gather", self.node("Shape", x), 0)
+        neighbours = self.node("Add", self.node("Unsqueeze", self.node("Range", 0, rows, 1), [1]), [-1, 0, 1])
+        windows = self.node("Gather", x, self.node("Min", neighbours, self.node("Sub", rows, 1)))
+        weight = self.node("Flatten", self.weight(f"{name}.weight"))
+        return self.node("Gemm", self.node("Flatten", windows), weight, self.weight(f"{name}.bias"), transB=1)
 
-class _Tracer(fx.Tracer):
-    def is_leaf_module(self, module: nn.Module, name: str) -> bool:
-        return isinstance(module, operations.Convolution) or super().is_leaf_module(module, name)
+    def linear(self, x: Any, name: str) -> Any:
+        return self.node("Gemm", x, self.weight(f"{name}.weight"), *self._optional(f"{name}.bias"), transB=1)
 
+    def add(self, left: Any, right: Any) -> Any:
+        return self.node("Add", left, right)
 
-class _Graph:
-    """Values are names. A method that is named after one of `operations` gives that operation in ONNX."""
+    def zero_gaps(self, x: Any, depth: int) -> Any:
+        return self.fill_gaps(x, depth, np.float32(0))
 
-    def __init__(self, module: nn.Module) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: dict[tuple[Any, ...], onnx.TensorProto] = {}
-        self.inputs: set[str] = set()
-        self.outputs = ["scores"]
-        spelling = {operator.add: "Add", operator.mul: "Mul", torch.relu: "Relu"}
-        values: dict[fx.Node, str] = {}
-        for node in _Tracer(autowrap_functions=operations.STEPS).trace(module).nodes:
-            arguments: Any = fx.map_arg(node.args, values.__getitem__)
-            if node.op == "placeholder":
-                values[node] = ""
-            elif node.op == "output":
-                self.nodes.append(helper.make_node("Identity", arguments, ["scores"]))
-            elif node.op == "get_attr":
-                values[node] = self.constant(_array(module.get_parameter(str(node.target))))
-            elif node.op == "call_module":
-                values[node] = self.layer(module.get_submodule(str(node.target)), *arguments)
-            elif node.target is operator.getitem:
-                self.inputs.add(values.setdefault(node, arguments[1]))
-            elif node.target in spelling:
-                values[node] = self.node(spelling[node.target], *arguments)
-            else:
-                values[node] = getattr(self, node.target.__name__)(*arguments)  # type: ignore[union-attr]
+    def activate(self, x: Any, depth: int) -> Any:
+        return self.zero_gaps(self.node("Relu", x), depth)
 
-    def serialise(self) -> bytes:
-        inputs = [
-            helper.make_tensor_value_info(name, TensorProto.INT64, [None])
-            if name.startswith(("pool", "owners"))
-            else helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None])
-            for name in sorted(self.inputs & {name for node in self.nodes for name in node.input})
-        ]
-        outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, None]) for name in self.outputs]
-        graph = helper.make_graph(self.nodes, "dpcnn", inputs, outputs, list(self.constants.values()))
-        return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)]).SerializeToString()
-
-    def node(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        names = [value if isinstance(value, str) else self.constant(np.asarray(value)) for value in inputs]
-        self.nodes.append(helper.make_node(kind, names, [f"v{len(self.nodes)}"], **attributes))
-        return self.nodes[-1].output[0]
-
-    def constant(self, array: np.ndarray) -> str:
-        tensor = numpy_helper.from_array(array, f"c{len(self.constants)}")
-        return self.constants.setdefault((array.shape, array.dtype, array.tobytes()), tensor).name
-
-    def layer(self, layer: nn.Module, x: str) -> str:
-        if isinstance(layer, nn.Dropout):
-            return x
-        if isinstance(layer, nn.ReLU):
-            return self.node("Relu", x)
-        assert isinstance(layer, nn.Linear | operations.Convolution)
-        weight = _array(layer.weight.flatten(1).T)
-        if isinstance(layer, operations.Convolution):  # row -1 and the one past the end both become the last gap row
-            last = self.node("Sub", self.node("Gather", self.node("Shape", x), 0), 1)
-            rows = self.node("Add", self.node("Range", 0, self.node("Add", last, 1), 1), [[-1], [0], [1]])
-            windows = self.node("Gather", x, self.node("Transpose", self.node("Min", rows, last)))
-            x = self.node("Reshape", windows, [-1, len(weight)])
-        return self.node("Gemm", x, weight, *([] if layer.bias is None else [_array(layer.bias)]))
-
-    def activate(self, x: str, mask: str) -> str:
-        return self.node("Mul", self.node("Relu", x), mask)
-
-    def pool(self, x: str, rows: str) -> str:
-        thirds = (self.node("Slice", rows, [i], [end], [0], [2]) for i, end in enumerate([-1, 2**62, 2**62]))
+    def pool(self, x: Any, depth: int) -> Any:
+        rows, end = self.level(depth, "pool"), np.iinfo(np.int64).max
+        thirds = [self.node("Slice", rows, [first], [last], [0], [2]) for first, last in [(0, -1), (1, end), (2, end)]]
         return self.node("Max", *(self.node("Gather", x, third) for third in thirds))
 
-    def document_max(self, x: str, bounds: str, owners: str) -> str:
-        return self._reduce("document_max", "max", x, owners)
+    def document_max(self, x: Any, depth: int) -> Any:
+        return self.reduce(x, depth, "max", np.float32(-np.inf))
 
-    def document_sum(self, x: str, bounds: str, owners: str, shares: str) -> str:
-        return self.node("Mul", self._reduce("document_sum", "add", x, owners), shares)
+    def document_sum(self, x: Any, depth: int) -> Any:
+        return self.node("Mul", self.reduce(x, depth, "add", np.float32(0)), self.level(depth, "shares"))
 
-    def squash(self, z: str) -> str:
+    def squash(self, z: Any) -> Any:
         squares = self.node("ReduceSumSquare", z, [1])
         return self.node("Div", z, self.node("Sqrt", self.node("Add", squares, np.float32(1))))
 
-    def join(self, left: str, right: str) -> str:
-        return self.node("Concat", left, right, axis=1)
+    # What they are made of
 
-    def _reduce(self, name: str, reduction: str, x: str, owners: str) -> str:
-        """The running value is an input and an output, so that a long document can be read in windows."""
-        reduced = self.node("ScatterND", name, self.node("Unsqueeze", owners, [1]), x, reduction=reduction)
-        self.nodes.append(helper.make_node("Identity", [reduced], [f"next_{name}"]))
-        self.inputs.add(name)
-        self.outputs.append(f"next_{name}")
+    def fill_gaps(self, x: Any, depth: int, value: np.generic) -> str:
+        row = np.full((1, self.trace.observed[self.step].width), value)
+        rows = self.node("Expand", row, self.node("Shape", self.level(0, "gaps")))
+        return self.node("ScatterND", x, self.level(depth, "gaps"), rows)
+
+    def reduce(self, x: Any, depth: int, reduction: str, start: np.generic) -> str:
+        """Over each document's rows. The running value is an optional input and an output, for reading in windows."""
+        carry, width = f"carry.{len(self._outputs)}", self.trace.observed[self.step].width
+        self._initializers[carry] = numpy_helper.from_array(np.full((1, width), start), carry)
+        self._inputs[carry] = _declare(carry, start.dtype, [1, width])
+        with_extra_document = self.node("Add", self.node("Shape", self.level(0, "gaps")), [1, 0])
+        starts = self.node("Expand", carry, with_extra_document)
+        reduced = self.node("ScatterND", starts, self.level(depth, "owners"), x, reduction=reduction)
+        self._output(f"next_{carry}", reduced, start.dtype)
         return self.node("Slice", reduced, [0], [-1])
+
+    def level(self, depth: int, field: str) -> str:
+        return self._input(f"levels.{depth}.{field}", *_LEVEL_FIELDS[field])
+
+    def weight(self, name: str) -> str:
+        """Declared with no data, which the predictor supplies from the file's named weights."""
+        if name not in self._initializers:
+            array = self.weights[name]
+            self._initializers[name] = TensorProto(
+                name=f"weight.{len(self._uses)}",
+                data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
+                dims=array.shape,
+                data_location=TensorProto.EXTERNAL,
+            )
+            self._uses.append(name)
+        return self._initializers[name].name
+
+    def node(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        """Add an operator, unless the same one is there already, and return its result."""
+        names = list(map(self.tensor, inputs))
+        key = (kind, *names, repr(attributes))
+        if key not in self._nodes:
+            self._nodes[key] = helper.make_node(kind, names, [f"v{len(self._nodes)}"], **attributes)
+        return self._nodes[key].output[0]
+
+    def tensor(self, value: Any) -> str:
+        """The name of a value or of a constant."""
+        if isinstance(value, str):
+            return value
+        array = np.asarray(value)
+        constant = numpy_helper.from_array(array, f"c{len(self._initializers)}")
+        return self._initializers.setdefault((array.shape, array.dtype, array.tobytes()), constant).name
+
+    def _input(self, name: str, dtype: Any, dimensions: int) -> str:
+        self._inputs.setdefault(name, _declare(name, dtype, [None] * dimensions))
+        return name
+
+    def _output(self, name: str, value: Any, dtype: Any = np.float32) -> None:
+        source = self.tensor(value)
+        self._nodes[(name,)] = helper.make_node("Identity", [source], [name])
+        self._outputs.append(_declare(name, dtype, [None, None]))
+
+    def _optional(self, name: str) -> list[str]:
+        return [self.weight(name)] if name in self.weights else []
+
+    # From PyTorch's steps to those above
+
+    def _spell(self, arguments: Any, options: dict[str, Any]) -> Any:
+        step, target = self.step, self.step.target
+        if step.op == "placeholder":
+            return None
+        if step.op == "output":
+            scores, vectors = arguments[0]
+            self._output("scores", scores)
+            return self._output("vectors", vectors)
+        if step.op == "get_attr":
+            name = str(target).removeprefix("network.")
+            constant = operator.attrgetter(str(target))(self.trace.module)
+            return self.weight(name) if name in self.weights else self.tensor(as_array(constant))
+        if step.op == "call_module":
+            return self._layer(self.trace.module.get_submodule(str(target)), *arguments)
+        if target is operator.getitem and arguments[0] is None:  # a table's name, or a level's depth
+            return arguments[1]
+        name = getattr(target, "__name__", str(target))
+        if name in _OPERATIONS and target is getattr(operations, name):
+            return getattr(self, name)(*arguments)
+        return self._function(name, arguments, options)
+
+    def _layer(self, layer: nn.Module, x: Any, *_: Any) -> Any:
+        name = str(self.step.target).removeprefix("network.")
+        if isinstance(layer, BagEmbedding):
+            return self._input(f"sums.{x}", np.float32, 2)
+        if type(layer) is Convolution:
+            return self.convolution(x, name)
+        if isinstance(layer, nn.Linear):
+            return self.linear(x, name)
+        if isinstance(layer, nn.LayerNorm) and layer.elementwise_affine and len(layer.normalized_shape) == 1:
+            factors = self.weight(f"{name}.weight")
+            return self.node("LayerNormalization", x, factors, *self._optional(f"{name}.bias"), epsilon=layer.eps)
+        return self._function(type(layer).__name__, [x], {"approximate": getattr(layer, "approximate", "none")})
+
+    def _function(self, name: str, arguments: Any, options: dict[str, Any]) -> Any:
+        kind = name.lower()
+        if kind == "cat" and options.get("dim", arguments[-1]) in (1, -1):
+            return self.node("Concat", *arguments[0], axis=1)
+        x, *others = (np.float32(value) if isinstance(value, int | float) else value for value in arguments)
+        if kind == "add" and not options:
+            return self.add(x, *others)
+        if kind in _BINARY and not options:
+            return self.node(_BINARY[kind], x, *others)
+        if kind in _UNARY:
+            return self.node(_UNARY[kind], x)
+        if kind == "silu":
+            return self.node("Mul", x, self.node("Sigmoid", x))
+        if kind == "gelu" and options.get("approximate", "none") == "none":
+            erf = self.node("Erf", self.node("Mul", x, np.float32(0.5**0.5)))
+            return self.node("Mul", self.node("Mul", x, np.float32(0.5)), self.node("Add", erf, np.float32(1)))
+        layers = [path for path, _ in self.step.meta.get("nn_module_stack", {}).values()]
+        layer = layers[-1].removeprefix("network").lstrip(".") if layers else ""
+        place = f"The layer {layer} ({name})" if layer else f"The step {name}"
+        raise DPCNNError(f"{place} cannot be exported. These can: {_EXPORTABLE} and dpcnn.network.operations.")
+
+
+def _declare(name: str, dtype: Any, shape: list[Any]) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)

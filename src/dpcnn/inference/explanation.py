@@ -1,29 +1,26 @@
-"""Why a text got its label: delete each part in turn, and see how far the label's log-odds fall."""
+"""Why a text got its answer: its parts with their weights, and how they are shown. occlusion.py finds the weights."""
 
 import html
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from dpcnn.data.labels import encode_labels
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.model import Model
-from dpcnn.text.encoder import crop
-from dpcnn.text.tokenizer import Tokens, batch_bounds
+from dpcnn.inference.occlusion import weigh_parts
+from dpcnn.tasks import Regression, Task
 
 if TYPE_CHECKING:
     from rich.text import Text
 
-_EFFORT = 300_000  # tokens read for one explanation. Past about 550, a text is deleted in runs of several tokens
-_FEWEST_PARTS = 8
 _NOTABLE = 0.15  # of the strongest weight: a weaker token belongs to no phrase
+_FAINT = 0.1  # in log-odds or standard deviations: if no weight is larger, none is shown at full strength
 
 
 @dataclass(frozen=True)
 class Span:
-    """`text` is the original string's `[start:end]`. A positive weight, in log-odds, pushed towards the label."""
+    """`text` is the original string's `[start:end]`. A positive weight pushed towards the label, or the score up."""
 
     start: int
     end: int
@@ -33,10 +30,21 @@ class Span:
 
 @dataclass(frozen=True)
 class Explanation:
+    """Weights are in log-odds. From a regression model they are in the score's units, and there is no label."""
+
     text: str
     label: Any
-    probability: float
+    probability: float | None
     spans: list[Span]  # in the text's order
+    score: float | None = None
+    unit: float = 1.0  # what counts as a large weight
+
+    @property
+    def answer(self) -> tuple[str, str]:
+        """For a heading: what is explained, and its value."""
+        if self.score is not None:
+            return "Score", f"{self.score:.4g}"
+        return str(self.label), f"{self.probability:.1%}"
 
     @property
     def phrases(self) -> list[Span]:
@@ -58,18 +66,20 @@ class Explanation:
         return [piece for piece in [*pieces, (self.text[at:], 0.0)] if piece[0]]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"phrases": [asdict(phrase) for phrase in self.phrases]}
+        answer = {"label": self.label, "probability": self.probability} if self.score is None else {"score": self.score}
+        parts = {"spans": list(map(asdict, self.spans)), "phrases": list(map(asdict, self.phrases))}
+        return {"text": self.text} | answer | parts
 
     @property
     def _strongest(self) -> float:
-        return max([0.1, *(abs(span.weight) for span in self.spans)])
+        return max([_FAINT * self.unit, *(abs(span.weight) for span in self.spans)])
 
     def _repr_html_(self) -> str:
         marks = "".join(
             f'<span style="color:#000;background:{_colour(strength)}">{html.escape(piece)}</span>'
             for piece, strength in self.pieces()
         )
-        heading = f"<b>{html.escape(str(self.label))}</b> {self.probability:.1%}"
+        heading = "<b>{}</b> {}".format(*map(html.escape, self.answer))
         body = f'<p dir="auto" style="white-space:pre-wrap">{marks}</p>'
         return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{body}</div>'  # or a $ would start a formula
 
@@ -88,55 +98,22 @@ def _colour(strength: float) -> str:
     return "#" + "".join(f"{round(255 + (channel - 255) * abs(strength)):02x}" for channel in full)
 
 
-def explain(model: Model, text: str, label: Any, early_exit: bool) -> Explanation:
-    tokens, places = model.tokenizer.locate(text)
-    logits = model.logits(tokens, early_exit)
-    target = int(logits.argmax()) if label is None else _place(label, model.classes)
-    tokens = tokens if model.linear else crop(tokens, model.config.fixed_length)  # the rest was never read
-    starts = _parts(places[: len(tokens.words)])
-    weights = _weights(model, tokens, starts, target, early_exit and model.exits(tokens)) if len(starts) else []
-    bounds = zip(
-        places[starts, 0].tolist(), places[np.append(starts, len(tokens.words))[1:] - 1, 1].tolist(), strict=True
-    )
-    spans = [Span(start, end, text[start:end], weight) for (start, end), weight in zip(bounds, weights, strict=True)]
-    return Explanation(text, model.classes[target], float(model.probabilities(tokens, logits)[0, target]), spans)
+def explain(model: Model, text: str, label: Any = None) -> Explanation:
+    task, (tokens, places) = model.task, model.tokenizer.locate(text)
+    (predictions,) = model.predictions(tokens)
+    output = int(predictions.argmax()) if label is None else _place(label, task)
+    spans = [
+        Span(start, end, text[start:end], weight) for start, end, weight in weigh_parts(model, tokens, places, output)
+    ]
+    if isinstance(task, Regression):
+        return Explanation(text, None, None, spans, float(predictions[0]), task.deviation)
+    return Explanation(text, task.classes[output], float(predictions[output]), spans)
 
 
-def _place(label: Any, classes: list[Any]) -> int:
+def _place(label: Any, task: Task) -> int:
+    if not task.classes:
+        raise DPCNNError("A regression model has no labels. Leave the label out, to explain its score.")
     try:
-        return int(encode_labels([label]).matched(classes).codes[0])
+        return int(encode_labels([label]).matched(task.classes).codes[0])
     except DPCNNError:
-        raise DPCNNError(f"The model has no label {label!r:.60}. Its labels include {classes[:10]}.") from None
-
-
-def _parts(places: np.ndarray) -> np.ndarray:
-    """The first token of each part. Tokens from one character, like the dots of an ellipsis, stay together."""
-    starts = np.flatnonzero(places[:, 0] >= np.append(0, places[:, 1])[:-1])
-    return starts[:: max(-(-len(starts) // max(_EFFORT // max(len(places), 1), _FEWEST_PARTS)), 1)]
-
-
-def _weights(model: Model, tokens: Tokens, starts: np.ndarray, target: int, exited: bool) -> list[float]:
-    part_of = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(tokens.words)))
-    # A repeated word covers for its own deletion, so its copies are also deleted together, and share what that adds.
-    single = len(starts) == len(tokens.words)
-    _, kind, copies = np.unique(tokens.keys[starts] if single else starts, return_inverse=True, return_counts=True)
-    (repeated,) = (copies > 1).nonzero()
-    deleted = np.concatenate([np.eye(len(starts) + 1, len(starts), -1, bool), kind == repeated[:, None]])
-    odds = []
-    for first, last in batch_bounds(np.full(len(deleted), len(part_of)), _EFFORT):
-        kept = ~deleted[first:last, part_of]
-        words = np.broadcast_to(tokens.words, kept.shape)[kept]
-        variants = Tokens(np.append(0, kept.sum(1).cumsum()), words, *tokens[2:])
-        # Every variant takes the route that the text itself took.
-        logits = (
-            model.mix.exited(model.linear.scores(variants))
-            if exited and model.linear
-            else model.logits(variants, False)
-        )
-        logits = model.mix.shaped(model.tempered(variants, logits))
-        rivals = 0 if model.mix.threshold else np.logaddexp.reduce(np.delete(logits, target, 1), axis=1)
-        odds.append(logits[:, target] - rivals)
-    falls = odds[0][0] - np.concatenate(odds)[1:]
-    alone, shared = falls[: len(starts)], np.zeros(len(copies))
-    shared[repeated] = (falls[len(starts) :] - np.bincount(kind, alone)[repeated]) / copies[repeated]
-    return (alone + shared[kind]).tolist()
+        raise DPCNNError(f"The model has no label {label!r:.60}. Its labels include {task.classes[:10]}.") from None

@@ -21,23 +21,40 @@ class Table:
     projection: np.ndarray | None = None
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, rows: np.ndarray, projection: np.ndarray | None = None) -> "Table":
-        """The smallest and quickest float32 table with the same sums as the trained one."""
-        if projection is not None and projection.shape[1] <= projection.shape[0]:
+    def of(
+        cls, vocabulary: Vocabulary, rows: np.ndarray, projection: np.ndarray | None = None, reversible: bool = False
+    ) -> "Table":
+        """The quickest float32 table with the same sums as the trained one, and unless `reversible` the smallest.
+
+        Each known word's subwords are summed now, and not in every prediction. `unfolded` reverses that.
+        """
+        if projection is not None and projection.shape[1] <= projection.shape[0] and not reversible:
             rows, projection = rows @ projection, None
-        features, words = vocabulary.features, vocabulary.words
-        if features.subwords and words is not None:  # sum each known word's subwords now, and not in every prediction
-            bags = Features(subwords=features.subwords).of_documents(words, vocabulary.index)
-            summed = _sum_bags(rows, np.ones(len(rows), np.float32), *bags)
-            rows = np.concatenate([summed, rows[len(summed) :]])
-            vocabulary = replace(vocabulary, features=replace(features, folded=True), words=None)
-        return cls(vocabulary, rows, np.ones(len(rows), np.float32), projection)
+        features = vocabulary.features
+        if features.subwords and not features.folded and vocabulary.words is not None:
+            summed = _sum_with_subwords(vocabulary, rows)
+            rows, features = np.concatenate([summed, rows[len(summed) :]]), replace(features, folded=True)
+        words = vocabulary.words if reversible and features.subwords else None
+        return cls(
+            replace(vocabulary, features=features, words=words), rows, np.ones(len(rows), np.float32), projection
+        )
+
+    def unfolded(self) -> tuple[Vocabulary, np.ndarray]:
+        """The vocabulary and float32 rows to train on. Words stay folded unless the table kept their spelling."""
+        vocabulary, rows = self.vocabulary, self.rows * self.scales[:, None]
+        if vocabulary.features.folded and vocabulary.words is not None:
+            summed = _sum_with_subwords(vocabulary, rows)
+            rows[: len(summed)] -= summed - rows[: len(summed)]
+            vocabulary = replace(vocabulary, features=replace(vocabulary.features, folded=False))
+        return vocabulary, rows
 
     @classmethod
     def read(cls, name: str, features: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Table":
         keys, rows, scales = (arrays[f"{name}.{part}"] for part in ("keys", "rows", "scales"))
         settings: dict[str, Any] = {**features, "sizes": tuple(features["sizes"])}
         vocabulary = Vocabulary(keys, Features(**settings))
+        if f"{name}.letters" in arrays:
+            vocabulary = vocabulary.spelt(arrays[f"{name}.bounds"], arrays[f"{name}.letters"])
         # The compiled loops check no bounds.
         if not len(vocabulary) == len(rows) == len(scales) or not vocabulary.features.sound(len(keys)):
             raise ValueError(f"the parts of the table {name} do not fit together")
@@ -45,6 +62,8 @@ class Table:
 
     def stored(self, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         parts = {"keys": self.vocabulary.keys, "rows": self.rows, "scales": self.scales, "projection": self.projection}
+        if self.vocabulary.words is not None:
+            parts["bounds"], parts["letters"] = self.vocabulary.spelling()
         return asdict(self.vocabulary.features), {f"{name}.{key}": a for key, a in parts.items() if a is not None}
 
     def quantised(self) -> "Table":
@@ -73,6 +92,13 @@ class Table:
         if self.projection is not None:
             rows = rows.astype(np.float32) @ self.projection
         return rows.reshape(len(rows) * slots, rows.shape[1] // slots), self.scales.repeat(slots)
+
+
+def _sum_with_subwords(vocabulary: Vocabulary, rows: np.ndarray) -> np.ndarray:
+    """For each of the vocabulary's spelt words, its own row plus those of its subwords."""
+    assert vocabulary.words is not None
+    bags = Features(subwords=vocabulary.features.subwords).of_documents(vocabulary.words, vocabulary.index)
+    return _sum_bags(rows, np.ones(len(rows), np.float32), *bags)
 
 
 @vectorised

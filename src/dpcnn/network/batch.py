@@ -11,7 +11,7 @@ from torch.nn import functional
 from dpcnn.compiled import kernel
 from dpcnn.text.bags import Bags
 from dpcnn.text.encoder import Vocabulary
-from dpcnn.text.layout import Layout
+from dpcnn.text.layout import Level
 
 
 class Lookup(NamedTuple):
@@ -26,7 +26,7 @@ class Lookup(NamedTuple):
 
 class Batch(NamedTuple):
     lookups: dict[str, Lookup]
-    layout: dict[str, Tensor]
+    levels: list[Level[Tensor]]
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
@@ -35,13 +35,16 @@ def to_device(array: np.ndarray, device: torch.device) -> Tensor:
 
 
 def to_batch(
-    bags: Mapping[str, Bags], layout: Layout, vocabularies: Mapping[str, Vocabulary], device: torch.device
+    bags: Mapping[str, Bags],
+    levels: list[Level[np.ndarray]],
+    vocabularies: Mapping[str, Vocabulary],
+    device: torch.device,
 ) -> Batch:
-    lookups, positions = {}, len(layout.arrays["mask0"])
+    lookups, positions = {}, len(levels[0].mask)
     for name, vocabulary in vocabularies.items():
         arrays = _localise(*bags[name], positions, len(vocabulary), vocabulary.features.slots)
         lookups[name] = Lookup(*(to_device(array, device) for array in arrays))
-    return Batch(lookups, {name: to_device(array, device) for name, array in layout.arrays.items()})
+    return Batch(lookups, [Level(*(to_device(array, device) for array in level)) for level in levels])
 
 
 class BagSum(torch.autograd.Function):
@@ -63,6 +66,7 @@ def _sum(table: Tensor, members: Tensor, offsets: Tensor) -> Tensor:
 
 @kernel
 def _localise(offsets: np.ndarray, rows: np.ndarray, positions: int, size: int, slots: int) -> tuple[np.ndarray, ...]:
+    """The fields of `Lookup`. The links by row come from a counting sort."""
     numbers = np.zeros(size, np.int32)
     for row in rows:
         numbers[row // slots] = 1

@@ -15,16 +15,20 @@ from dpcnn.text.encoder import Vocabulary, make_tokenizer, region_vocabulary
 from dpcnn.text.hashing import find_all
 from dpcnn.text.inputs import Input
 from dpcnn.text.ngrams import count_words
+from dpcnn.text.privacy import are_private
 from dpcnn.text.tokenizer import Tokens
 
 _UNSEEN_WORDS = 100_000  # taken from the head of a vector file, for words that training never saw
 _VECTOR_FILES = (".vec", ".txt", ".bin", ".gz")
 
 
-def gather_inputs(config: Config, tokens: Tokens, documents: np.ndarray) -> dict[str, Input]:
+def gather_inputs(
+    config: Config, tokens: Tokens, documents: np.ndarray, sources: np.ndarray | None = None
+) -> dict[str, Input]:
+    """`sources` are the user's own texts, if some of `documents` were derived from them."""
     inputs = {}
     if config.region_input != "none":
-        inputs["words"] = _words(config, tokens, documents)
+        inputs["words"] = _words(config, tokens, documents, sources)
     if name := config.pretrained:
         inputs["pretrained"] = _pretrained(config, name, tokens, documents)
     return inputs
@@ -34,8 +38,9 @@ def view_inputs(views: Sequence[Views]) -> dict[str, Input]:
     return {f"view{n}_{name}": view for n, file in enumerate(views, 1) for name, view in file.inputs().items()}
 
 
-def _words(config: Config, tokens: Tokens, documents: np.ndarray) -> Input:
-    vocabulary, averaged = region_vocabulary(config, tokens, documents), config.region_input == "mean"
+def _words(config: Config, tokens: Tokens, documents: np.ndarray, sources: np.ndarray | None) -> Input:
+    vocabulary = region_vocabulary(config, tokens, documents, sources)
+    averaged = config.region_input == "mean"
     if config.region_input not in ("vectors", "mean"):
         return Input(vocabulary)
     if not config.vectors:
@@ -48,8 +53,9 @@ def _words(config: Config, tokens: Tokens, documents: np.ndarray) -> Input:
 
 
 def _pretrained(config: Config, name: str, tokens: Tokens, documents: np.ndarray) -> Input:
-    seen = tokens.keys[count_words(tokens, documents) > 0]
     if Path(name).is_file() or name.endswith(_VECTOR_FILES):
+        seen = tokens.keys[count_words(tokens, documents) > 0]
+        seen = seen[~are_private(tokens, documents, seen, np.ones(len(seen), np.int8))]
         keys, vectors = read_vectors(name, make_tokenizer(config), seen, _UNSEEN_WORDS)
         features = Features()
     else:

@@ -145,7 +145,10 @@ class Evaluation:
 
 def score_examples(predictor: Predictor, examples: Labelled, keep_texts: bool = False) -> Evaluation:
     """Predict every example. Only a report needs `keep_texts`."""
-    threshold, step = predictor.model.mix.threshold, _MOST_SCORES // len(predictor.classes_)
+    threshold, step = (
+        predictor.task.threshold if predictor.task.name == "multi-label" else None,
+        _MOST_SCORES // len(predictor.classes_),
+    )
     best, likely, texts, rows = [], [], [], 0
     for chunk in examples:
         texts += chunk if keep_texts else []

@@ -29,9 +29,9 @@ def write_report(
         "report.html",
         model_name=model_name,
         data_name=data_name,
-        preset=predictor.model.config.preset,
+        preset=predictor.model.recipe.get("preset"),
         record=record,
-        multilabel=predictor.multilabel,
+        multilabel=predictor.task.name == "multi-label",
         metrics=evaluation.metrics,
         intervals=evaluation.intervals(),
         plots=plots(evaluation.metrics, record.get("history", [])),
@@ -80,8 +80,10 @@ def _mistakes(predictor: Predictor, evaluation: Evaluation) -> list[dict[str, An
     for row, code, probability in zip(wrong.rows, wrong.codes.tolist(), wrong.probabilities, strict=True):
         text, explained = evaluation.texts[row], spent < _EXPLAINING
         pieces = predictor.explain(text, evaluation.classes[code]).pieces() if explained else [(text, 0.0)]
-        tokens = min(len(model.tokenizer([text]).words), model.config.fixed_length or np.inf)
-        spent += tokens * min(tokens, 500) * (model.config.maps or 1) ** 2  # about one reading for each token deleted
+        tokens = min(len(model.tokenizer([text]).words), model.architecture.fixed_length or np.inf)
+        spent += (
+            tokens * min(tokens, 500) * (model.architecture.maps or 1) ** 2
+        )  # about one reading for each token deleted
         mistake = {"truth": truth.codes[truth.rows == row].tolist() or [NO_LABEL], "answer": code}
         mistakes.append(mistake | {"probability": probability, "pieces": _opening(pieces), "explained": explained})
     return mistakes

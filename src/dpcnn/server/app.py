@@ -30,7 +30,7 @@ def create_app(predictor: Predictor, name: str, allow_hosts: Iterable[str] = ())
     app = FastAPI(title="dpcnn", version=version("dpcnn"), docs_url=None, redoc_url=None)
     service, classes = Service(predictor), predictor.model.classes
     page = render(
-        "dpcnn.server", "playground.html", model_name=name, classes=classes, threshold=predictor.model.mix.threshold
+        "dpcnn.server", "playground.html", model_name=name, classes=classes, threshold=predictor.task.threshold
     )
     bodies = Bodies()
     endpoints = {

@@ -89,6 +89,6 @@ class Service:
     def _warm_up(self) -> None:
         """Load the compiled loops and the pyramid, so that no request waits for them."""
         texts, model = ["Warm up, 预热", ""], self._predictor.model
-        model.logits(model.tokenizer(texts).take(np.arange(len(texts))), early_exit=False)
+        model.pyramid.scores(model.tokenizer(texts).take(np.arange(len(texts))))
         self._rows(texts, (None, None))
         self._predictor.explain(texts[0])

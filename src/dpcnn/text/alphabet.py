@@ -71,7 +71,7 @@ def build_alphabet(keep_case: bool) -> np.ndarray:
             continue
         folded = unicodedata.normalize("NFKD", character).translate(_PLAIN_QUOTES)
         if not keep_case:
-            folded = unicodedata.normalize("NFKD", folded.casefold())
+            folded = unicodedata.normalize("NFKD", folded.casefold()).replace("ı", "i")  # Turkish capitalises it as I
         if folded == character:
             entries[code] = _kind(character) | unicodedata.combining(character) << 3
         elif len(folded) == 1:

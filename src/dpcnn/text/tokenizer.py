@@ -13,6 +13,7 @@ _MODES = ("words", "characters", "spaces")
 _WORDS, _CHARACTERS, _SPACES = range(3)
 MOST_MARKS = 30  # Unicode's bound for real text; without it a flood of marks would take quadratic time
 FIRST_EMOJI = 0x2190  # the arrows; every emoji that a joiner can glue lies above
+DOT_ABOVE = 0x307
 
 
 class Tokens(NamedTuple):
@@ -49,8 +50,10 @@ class Tokens(NamedTuple):
 
 
 class Tokenizer:
-    def __init__(self, alphabet: np.ndarray, mode: str = "words") -> None:
-        self.alphabet, self.mode, self._mode = alphabet, mode, _MODES.index(mode)
+    def __init__(self, alphabet: np.ndarray, mode: str = "words", drops_dots: bool = False) -> None:
+        """`drops_dots` completes the case folding of Turkish İ, which Unicode leaves as an i under a second dot."""
+        self.alphabet, self.mode, self.drops_dots = alphabet, mode, drops_dots
+        self._mode = _MODES.index(mode)
 
     def __call__(self, texts: Sequence[str]) -> Tokens:
         return Tokens(*self._scan(texts, False)[:5])
@@ -63,7 +66,7 @@ class Tokenizer:
     def _scan(self, texts: Sequence[str], with_spans: bool) -> tuple[np.ndarray, ...]:
         codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
         lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-        return _scan(codes, lengths, self.alphabet, self._mode, with_spans)
+        return _scan(codes, lengths, self.alphabet, self._mode, self.drops_dots, with_spans)
 
 
 def batch_bounds(sizes: np.ndarray, limit: int) -> list[tuple[int, int]]:
@@ -95,8 +98,17 @@ def _entry(alphabet: np.ndarray, code: int) -> np.int64:
 
 
 @kernel
+def _ends_in_i(alphabet: np.ndarray, letters: np.ndarray, written: int) -> bool:
+    """Whether the last letter that is no mark is an i."""
+    last = written - 1
+    while last > max(written - MOST_MARKS, 0) and _entry(alphabet, letters[last]) & 7 == MARK:
+        last -= 1
+    return letters[last] == ord("i")
+
+
+@kernel
 def _scan(
-    codes: np.ndarray, lengths: np.ndarray, alphabet: np.ndarray, mode: int, with_spans: bool
+    codes: np.ndarray, lengths: np.ndarray, alphabet: np.ndarray, mode: int, drops_dots: bool, with_spans: bool
 ) -> tuple[np.ndarray, ...]:
     room = len(codes)
     for code in codes:
@@ -126,6 +138,8 @@ def _scan(
                 if kind == SPACE and mode != _CHARACTERS:
                     previous = SPACE
                     continue
+                if drops_dots and letter == DOT_ABOVE and previous != SPACE and _ends_in_i(alphabet, letters, written):
+                    kind = np.int64(IGNORED)
                 if kind == IGNORED or kind == JOINER:  # noqa: SIM109
                     if kind == JOINER and previous == SINGLE and letters[written - 1] >= FIRST_EMOJI:
                         previous = JOINER  # emoji are glued; between letters a joiner only shapes them

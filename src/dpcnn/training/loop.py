@@ -13,13 +13,14 @@ from dpcnn.errors import DPCNNError
 from dpcnn.network import DPCNN
 from dpcnn.network.batch import to_device
 from dpcnn.training.corpus import Corpus
+from dpcnn.training.losses import error_as_figure, row_errors, row_losses
 from dpcnn.training.optimizers import Optimizer
 from dpcnn.training.parallel import mean_over_processes, require_agreement
 from dpcnn.training.progress import show_progress
 from dpcnn.training.runtime import Pace, Runtime, rank, world_size
-from dpcnn.training.step import parts_of, row_losses, train_step
+from dpcnn.training.step import parts_of, train_step
 
-_WARM_UP = 0.1
+_WARM_UP = 0.1  # the share of a `triangle` run in which the rate rises
 _CHECK_EVERY = 200  # steps between looks at the loss, each of which waits for the GPU
 
 Watch = Callable[[float, dict[str, float]], None]  # is given the share of the run that is done, and its figures
@@ -123,32 +124,24 @@ class Loop:
             state.update(best=len(history) - 1, best_weights={name: w.clone() for name, w in self.learnt.items()})
         elif best and config.patience and state["step"] - best["step"] >= config.patience:
             state["progress"] = 1.0
-        return f"{note}, validation {1 - entry['valid_error']:.1%}"
+        task = self.corpus.task
+        return f"{note}, validation {task.figure_name} {task.spell(error_as_figure(task, entry['valid_error']))}"
 
     @torch.no_grad()
     def _validate(self) -> dict[str, float]:
-        corpus, device, totals = self.corpus, self.runtime.device, torch.zeros(4, device=self.runtime.device)
+        corpus, device = self.corpus, self.runtime.device
+        totals = torch.zeros(4, device=device)
         self.network.eval()
         for documents, tokens in parts_of(self.network, corpus, corpus.valid[rank() :: world_size()]):
             with self.runtime.autocast(self.config):
-                scores = self.network(self.network.pack(tokens)).float()
-            truth, weights = (
-                to_device(corpus.labels.matrix(documents), device),
-                to_device(corpus.weights[documents], device),
-            )
-            chosen = (
-                scores > 0
-                if corpus.labels.multilabel
-                else torch.zeros_like(truth).scatter_(1, scores.argmax(1, True), True)
-            )
-            losses = row_losses(scores, truth.float(), corpus.labels.multilabel)
-            totals += (
-                torch.stack([losses, torch.ones_like(losses), (chosen != truth).sum(1), chosen.sum(1) + truth.sum(1)])
-                @ weights
-            )
+                logits = self.network(self.network.pack(tokens)).float()
+            truth = to_device(corpus.truth(documents), device)
+            losses = row_losses(corpus.task, logits, truth)
+            terms = torch.stack([losses, torch.ones_like(losses), *row_errors(corpus.task, logits, truth)])
+            totals += terms @ to_device(corpus.weights[documents], device)
         self.network.train()
-        loss, rows, wrong, labels = mean_over_processes(*totals.tolist())
-        return {"valid_loss": loss / rows, "valid_error": wrong / (labels or 1)}  # with one label a row, 1 - accuracy
+        loss, rows, errors, chances = mean_over_processes(*totals.tolist())
+        return {"valid_loss": loss / rows, "valid_error": errors / (chances or 1)}
 
     def _check(self, value: float) -> None:
         if not abs(value) < 1e15:

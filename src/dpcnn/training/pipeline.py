@@ -13,17 +13,18 @@ import torch
 from dpcnn.config import PRESETS, Config
 from dpcnn.data.labels import Labelled
 from dpcnn.errors import DPCNNError
-from dpcnn.export.graph import export
 from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
 from dpcnn.network import DPCNN
 from dpcnn.pretrained.inputs import gather_inputs, view_inputs
 from dpcnn.pretrained.views import Views
+from dpcnn.sizing import sized
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.inputs import Input
 from dpcnn.text.store import TokenStore
 from dpcnn.training.corpus import Corpus, read_corpus
 from dpcnn.training.finishing.assembly import TrainedLinear, assemble
+from dpcnn.training.finishing.compression import Snapshot
 from dpcnn.training.linear.trainer import LinearTrainer
 from dpcnn.training.loop import Loop, Watch
 from dpcnn.training.parallel import from_first_process, require_agreement
@@ -32,6 +33,8 @@ from dpcnn.training.step import LONGEST_TEXT
 from dpcnn.training.views.pretraining import pretrain_views
 
 _SMALL_STEP = 10_000_000  # positions times maps squared
+_REFIT_REPEATS = 3  # of each held-out row
+_REFIT_LENGTH, _REFIT_RATE = 1 / 6, 0.6  # as shares of the first run's epochs and rate
 
 log = logging.getLogger("dpcnn")
 
@@ -55,7 +58,8 @@ def train(config: Config, data: Data, runtime: Runtime) -> Model:
 
             corpus, score = distil(config, corpus, store, runtime.part(0.6))
             record = {} if score is None else {"validation": {"teacher": score}}
-            inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train)  # it has new words
+            # Its texts bring new words.
+            inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train, corpus.sources)
         elif data.unlabeled is not None:
             views.append(_pretrain(config, corpus, runtime.part(0.4)))
         linear = train_linear(config, corpus, runtime.part(0.4)) if config.linear else None
@@ -72,19 +76,25 @@ def train_pyramid(
     watch: Watch | None = None,
 ) -> Model:
     with replace(runtime, threads=_useful_threads(config, corpus, runtime)).active(config.seed):
-        network = DPCNN(config, inputs, len(corpus.labels.classes))
+        network = DPCNN(config, inputs, corpus.task.outputs)
         history = Loop(network, corpus, runtime.part(0.72 if corpus.refit else 0.85)).run(watch)
         if history[-1]["epoch"] < 1 and math.isfinite(runtime.deadline):
             log.warning("The time budget let the network see only %.0f%% of its texts.", 100 * history[-1]["epoch"])
-        held = export(network)
+        held = Snapshot.of(network, corpus)
         if corpus.refit and len(corpus.valid):
-            # A short second run, with the held-out rows three times as often, gives most of a whole one's gain.
-            rows = np.random.default_rng(config.seed).permutation(np.append(corpus.train, corpus.valid.repeat(3)))
-            rows = np.resize(rows, int(len(rows) * history[-1]["epoch"]) // 6 + 1)
-            network.config = replace(config, epochs=1, learning_rate=0.6 * config.learning_rate, validate_every=None)
-            Loop(network, replace(corpus, train=rows, valid=rows[:0]), runtime.part(0.45), "refit").run()
-            network.config = config
+            _refit(network, corpus, history[-1]["epoch"], runtime.part(0.45))
     return assemble(network, held, linear, corpus, record | {"history": history})
+
+
+def _refit(network: DPCNN, corpus: Corpus, epochs_done: float, runtime: Runtime) -> None:
+    """Learn the held-out rows too. A short second run that meets them more often gives most of a whole one's gain."""
+    config = network.config
+    rows = np.append(corpus.train, corpus.valid.repeat(_REFIT_REPEATS))
+    rows = np.random.default_rng(config.seed).permutation(rows)
+    rows = np.resize(rows, int(len(rows) * epochs_done * _REFIT_LENGTH) + 1)
+    network.config = replace(config, epochs=1, learning_rate=_REFIT_RATE * config.learning_rate, validate_every=None)
+    Loop(network, replace(corpus, train=rows, valid=rows[:0]), runtime, "refit").run()
+    network.config = config
 
 
 def prepare(config: Config, data: Data, runtime: Runtime) -> tuple[TokenStore, Corpus, dict[str, Input]]:
@@ -108,7 +118,7 @@ def pretrain(config: Config, texts: Iterable[list[str]], runtime: Runtime) -> Vi
 
 
 def size(config: Config, corpus: Corpus) -> Config:
-    return config.sized(len(corpus.train), int(corpus.tokens.lengths[corpus.train].sum()), len(corpus.labels.classes))
+    return sized(config, len(corpus.train), int(corpus.tokens.lengths[corpus.train].sum()), corpus.task.outputs)
 
 
 def train_linear(config: Config, corpus: Corpus, runtime: Runtime) -> TrainedLinear:

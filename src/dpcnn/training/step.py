@@ -1,4 +1,4 @@
-"""One step of training, and the loss."""
+"""One step of training."""
 
 import numpy as np
 import torch
@@ -8,22 +8,18 @@ from torch.nn import functional
 from dpcnn.network import DPCNN
 from dpcnn.network.batch import Batch, to_device
 from dpcnn.network.operations import DocumentSum
+from dpcnn.tasks import Task
+from dpcnn.text.layout import Level
 from dpcnn.text.store import BLANK
 from dpcnn.text.tokenizer import Tokens, batch_bounds
 from dpcnn.training.corpus import Corpus
+from dpcnn.training.losses import row_losses
 from dpcnn.training.optimizers import Optimizer
 from dpcnn.training.parallel import sum_gradients
 from dpcnn.training.runtime import Runtime, rank, world_size
 
 LONGEST_TEXT = 50_000  # tokens. Training reads a window of a longer text, since it must hold all that it reads
 _ACTIVATIONS = 8_000_000  # positions times maps held at once; a larger batch adds up its gradient in parts
-
-
-def row_losses(scores: Tensor, targets: Tensor, multilabel: bool, smoothing: float = 0.0) -> Tensor:
-    if multilabel:
-        smoothed = targets * (1 - smoothing) + smoothing * targets.mean(1, keepdim=True)
-        return functional.binary_cross_entropy_with_logits(scores, smoothed, reduction="none").sum(1)
-    return functional.cross_entropy(scores, targets, reduction="none", label_smoothing=smoothing)
 
 
 def parts_of(
@@ -69,7 +65,7 @@ def train_step(
         optimizer.prepare(batch)
         targets = to_device(corpus.targets(part), runtime.device)
         weights = to_device(corpus.weights[part] / np.float32(len(documents)), runtime.device)
-        total += _add_gradient(network, batch, targets, weights, corpus.labels.multilabel, runtime)
+        total += _add_gradient(network, batch, corpus.task, targets, weights, runtime)
     if world_size() > 1:
         sum_gradients(optimizer)
     optimizer.step(rate, distinct=len(parts) == world_size() == 1)
@@ -77,29 +73,35 @@ def train_step(
 
 
 def _add_gradient(
-    network: DPCNN, batch: Batch, targets: Tensor, weights: Tensor, multilabel: bool, runtime: Runtime
+    network: DPCNN, batch: Batch, task: Task, targets: Tensor, weights: Tensor, runtime: Runtime
 ) -> Tensor:
-    config = network.config
+    config, encoder = network.config, network.encoder
     with runtime.autocast(config):
-        regions = network.regions(network.regions.look_up(batch.lookups))
-        kind = torch.bfloat16 if torch.is_autocast_enabled(runtime.device.type) else torch.float32
-    layout = {name: value.to(kind) if name.startswith("mask") else value for name, value in batch.layout.items()}
+        regions = encoder.regions(batch.lookups)
+        dtype = torch.bfloat16 if torch.is_autocast_enabled(runtime.device.type) else torch.float32
+    levels = [level._replace(mask=level.mask.to(dtype)) for level in batch.levels]
 
-    def descend(start: Tensor) -> tuple[Tensor, Tensor]:
-        start = start.detach().to(kind).requires_grad_()
+    def backpropagate(start: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss from these regions, and its gradient with respect to them."""
+        start = start.detach().to(dtype).requires_grad_()
         with runtime.autocast(config):
-            scores = network.classify(start, layout)
-        loss = row_losses(scores.float(), targets, multilabel, config.label_smoothing) @ weights
+            logits = network.head(encoder.encode_regions(start, levels))
+        loss = row_losses(task, logits.float(), targets, config.label_smoothing) @ weights
         loss.backward()
         assert start.grad is not None
         return loss.detach(), start.grad.float()
 
-    loss, gradient = descend(regions)
-    if config.adversarial:  # Miyato et al. 2017: learn also from each text moved the way that raises its loss fastest
-        clean, documents = regions.detach(), (layout["bounds0"], layout["owners0"])
-        squares = torch.stack([torch.linalg.vector_norm(x, dim=1) for x in (clean, gradient)], 1).square()
-        size, steepness = DocumentSum.apply(squares, *documents).T
-        reach = functional.pad(config.adversarial * (size / (steepness + 1e-30)).clamp(max=1e30).sqrt(), (0, 1))
-        gradient += descend(torch.addcmul(clean, gradient, reach[layout["owners0"], None]))[1]
+    loss, gradient = backpropagate(regions)
+    if config.adversarial:
+        gradient += backpropagate(_adversarial(regions.detach(), gradient, levels[0], config.adversarial))[1]
     regions.backward(gradient)
     return loss
+
+
+def _adversarial(regions: Tensor, gradient: Tensor, level: Level[Tensor], size: float) -> Tensor:
+    """Each text moved the way that raises its loss fastest, by `size` times its own norm (Miyato et al. 2017)."""
+    squared_norms = torch.stack([torch.linalg.vector_norm(x, dim=1) for x in (regions, gradient)], 1).square()
+    of_regions, of_gradient = DocumentSum.apply(squared_norms, level).T
+    step_sizes = size * (of_regions / (of_gradient + 1e-30)).clamp(max=1e30).sqrt()
+    with_gaps = functional.pad(step_sizes, (0, 1))
+    return torch.addcmul(regions, gradient, with_gaps[level.owners])

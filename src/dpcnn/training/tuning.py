@@ -16,6 +16,7 @@ from dpcnn.config import Config, configure
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
+from dpcnn.inference.model_file import read_model, write_model
 from dpcnn.network import DPCNN
 from dpcnn.training import pipeline
 from dpcnn.training.checkpoint import Checkpoint
@@ -45,7 +46,7 @@ def tune(
         state = kept.load("trials") or {"trials": [], "best": None}
 
         def estimate(settings: dict[str, Any]) -> float:
-            network = DPCNN(replace(config, **settings), inputs, len(corpus.labels.classes))
+            network = DPCNN(replace(config, **settings), inputs, corpus.task.outputs)
             return Loop(network, corpus, runtime).estimate_seconds()
 
         overhead, unfit = 1.5, 0  # a whole trial over its main loop's steps; trials in a row that were too long
@@ -79,13 +80,13 @@ def tune(
                 study.tell(trial, record["value"])
                 log.info("Trial %s: validation loss %.4f.", number, record["value"])
                 if not state["best"] or record["value"] < state["best"]["bar"]:
-                    content = torch.frombuffer(model.to_archive().content, dtype=torch.uint8)
+                    content = torch.frombuffer(write_model(model).content, dtype=torch.uint8)
                     bar = record["value"] * (1 if state["best"] else _CLEAR_WIN)
                     state["best"] = {"bar": bar, "params": trial.params, "model": content}
             state["trials"].append(record)
             kept.save("trials", state)
     archive = Archive.parse(bytearray(state["best"]["model"].numpy()), "model", "The study's best model")
-    return Model.from_archive(archive, "The study's best model"), fixed | state["best"]["params"]
+    return read_model(archive, archive.name), fixed | state["best"]["params"]
 
 
 def _space(config: Config) -> dict[str, BaseDistribution]:

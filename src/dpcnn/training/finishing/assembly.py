@@ -1,35 +1,28 @@
-"""Trained parts to a finished model: compress where validation allows, and calibrate last."""
+"""Trained parts to a finished model: compress where validation allows, then mix, and calibrate last."""
 
-import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dpcnn.export.graph import export
+from dpcnn.config import Config
+from dpcnn.export.layers import describe_layers
 from dpcnn.inference.linear import LinearPath
-from dpcnn.inference.model import Mix, Model
-from dpcnn.inference.paths import PyramidPath
+from dpcnn.inference.model import Model
+from dpcnn.inference.pyramid import PyramidPath
+from dpcnn.inference.routing import Mix
 from dpcnn.network import DPCNN
+from dpcnn.tasks import MultiLabel, Regression, SingleLabel
 from dpcnn.text.tokenizer import Tokens
 from dpcnn.training.corpus import Corpus
-from dpcnn.training.finishing.calibration import (
-    Truth,
-    calibrate,
-    calibrate_linear,
-    changed_answers,
-    fit_doubt,
-    fit_tail,
-)
+from dpcnn.training.finishing.calibration import best_threshold, fit_penalty, fit_tail
+from dpcnn.training.finishing.compression import FEWEST_TO_PRUNE, SMALL_ENOUGH, Snapshot, compress_pyramid, prunes_well
+from dpcnn.training.finishing.early_exit import exit_margin
+from dpcnn.training.finishing.mixing import fit_early, fit_joined
+from dpcnn.training.finishing.truth import Truth, affordable
 from dpcnn.training.linear.trainer import LinearTrainer
-
-_NO_LOSS = 1.003  # compression may raise the validation loss by this factor
-_CHANGES = 0.005  # and change this share of the validation answers
-_SMALL_ENOUGH = 4_000_000  # bytes of a table below which pruning is not tried
-_FEWEST_TO_PRUNE = 200  # validation rows; fewer could not show a loss
-_MOST_SCORES = 4_000_000  # rows times classes on which a model is calibrated
+from dpcnn.training.splitting import effective_rows
+from dpcnn.training.targets import class_totals
 
 
 @dataclass(frozen=True)
@@ -38,35 +31,80 @@ class TrainedLinear:
     fits: dict[str, np.ndarray]
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """The validation rows, with their scores from twins of the two paths that never learnt from them."""
+
+    tokens: Tokens
+    truth: Truth
+    linear: np.ndarray | None
+    pyramid: np.ndarray
+
+
 def assemble(
-    network: DPCNN, held: PyramidPath, linear: TrainedLinear | None, corpus: Corpus, record: dict[str, Any]
+    network: DPCNN, held: Snapshot, linear: TrainedLinear | None, corpus: Corpus, record: dict[str, Any]
 ) -> Model:
     """`held` is the network as it was before it saw any validation row."""
-    config, valid = network.config, corpus.valid[_spread(corpus, corpus.valid)]
-    tokens, truth = corpus.tokens.take(valid), _truth(corpus, valid)
-    pyramid = export(network) if corpus.refit else held
-    mix, path, linear_scores = Mix(), None, None
+    config, valid = network.config, corpus.valid[affordable(corpus, corpus.valid)]
+    tokens, truth, frequencies = corpus.tokens.take(valid), Truth.of(corpus, valid), _log_frequencies(corpus)
+    early, linear_path, linear_scores = Mix(), None, None
     if linear:
-        chosen = _spread(corpus, linear.fits["unseen"])
-        mix = calibrate_linear(linear.fits["scores"][chosen], _truth(corpus, linear.fits["unseen"][chosen]))
-        path, linear_scores = _smallest_linear(linear, config.compress, mix, tokens, truth)
-    pyramid_scores = _scores(held, tokens, truth)
+        sample = affordable(corpus, linear.fits["unseen"])
+        early = fit_early(linear.fits["scores"][sample], Truth.of(corpus, linear.fits["unseen"][sample]), frequencies)
+        linear_path, linear_scores = _smallest_linear(linear, config.compress, early, tokens, truth)
+
+    def scores_of(path: PyramidPath) -> np.ndarray:
+        return path.scores(tokens) if len(truth) else np.zeros(truth.targets.shape, np.float32)
+
+    def mix_for(scores: np.ndarray) -> Mix:
+        return fit_joined(config, early, linear_scores, scores, truth, frequencies, len(corpus.train))
+
+    final = Snapshot.of(network, corpus) if corpus.refit else held
+    pyramid, twin = final.path, held.path
     if config.compress:
-        first = calibrate(config, mix, linear_scores, pyramid_scores, truth, len(corpus.train))
-        join = partial(first.joined, linear_scores)
-        pyramid, pyramid_scores = _smallest_pyramid(pyramid, held, pyramid_scores, join, tokens, truth)
-    mix = calibrate(config, mix, linear_scores, pyramid_scores, truth, len(corpus.train))
-    logits, _ = mix.routed(linear_scores, pyramid_scores)
-    if (linear or config.calibrate) and len(valid) and not truth.multilabel:
-        mix = fit_tail(mix, logits, truth)
-    rows = int((corpus.train < len(corpus.labels.codes)).sum())  # not the texts that a teacher labelled
-    record = record | {"training_rows": rows, "validation_rows": len(corpus.valid)}
-    record["layers"] = _layers(network, pyramid, path)
+        mix = mix_for(scores_of(twin))
+        pyramid, twin = compress_pyramid(final, held, lambda path: mix.joined(linear_scores, scores_of(path)), truth)
+    held_out = HeldOut(tokens, truth, linear_scores, scores_of(twin))
+    model = Model(corpus.task, network.encoder.tokenizer, pyramid, linear_path, mix_for(held_out.pyramid))
+    model = _calibrated(model, config, held_out, frequencies)
+
+    record = record | {
+        "training_rows": int((corpus.train < len(corpus.labels)).sum()),  # not the texts that a teacher labelled
+        "validation_rows": len(corpus.valid),
+        "class_rows": class_totals(corpus.labels, corpus.labelled).astype(int).tolist(),
+        "layers": describe_layers(network, pyramid, linear_path),
+    }
     if len(valid):
-        record["validation"] = _figures(mix, linear_scores, pyramid_scores, truth) | record.get("validation", {})
-    if mix.tail and "words" in pyramid.tables:  # after the figures, whose loss takes no account of doubt
-        mix = fit_doubt(mix, logits, pyramid.familiarity(tokens), truth)
-    return Model(config, corpus.labels.classes, network.tokenizer, pyramid, path, mix, record)
+        figures = _figures(model, held_out, effective_rows(corpus.groups[valid]))
+        record["validation"] = figures | record.get("validation", {})
+    return replace(model, columns=corpus.columns, recipe=config.recipe, record=record)
+
+
+def _calibrated(model: Model, config: Config, held: HeldOut, log_frequencies: np.ndarray) -> Model:
+    """`model` with its probabilities or its threshold fitted, and then its early exit."""
+    task, mix, calibration = model.task, model.mix, model.calibration
+    if isinstance(task, Regression) or not len(held.truth):
+        return model
+    if isinstance(task, MultiLabel):
+        probabilities = task.predictions(mix.joined(held.linear, held.pyramid))
+        task = replace(task, threshold=best_threshold(probabilities, held.truth.targets))
+    if isinstance(task, SingleLabel) and (model.linear or config.calibrate):
+        calibration, bias = fit_tail(mix.joined(held.linear, held.pyramid), held.truth, log_frequencies)
+        mix = replace(mix, bias=(bias + mix.bias).tolist(), exit_bias=(bias + mix.exit_bias).tolist())
+        if "words" in model.pyramid.tables:
+            logits, known_shares = mix.joined(held.linear, held.pyramid), model.pyramid.known_shares(held.tokens)
+            calibration = fit_penalty(calibration, logits, known_shares, held.truth)
+    if held.linear is not None and config.early_exit:
+        margin = exit_margin(task, mix.early(held.linear), mix.joined(held.linear, held.pyramid))
+        mix = replace(mix, exit_margin=margin)
+    return replace(model, task=task, mix=mix, calibration=calibration)
+
+
+def _log_frequencies(corpus: Corpus) -> np.ndarray:
+    """Of the weighted classes, and centred: all zero where the classes are balanced."""
+    rows = corpus.labelled
+    logs = np.log(class_totals(corpus.labels, rows, corpus.weights[rows]) + 0.5)
+    return logs - logs.mean() if len(logs) else logs
 
 
 def _smallest_linear(
@@ -80,67 +118,25 @@ def _smallest_linear(
 
     (features, classes), kept = linear.fits["held"].shape, None
     whole = scores = form("held", None).scores(tokens)
-    while compress and _no_worse(truth, mix.exited(tried := form("held", features).scores(tokens)), mix.exited(whole)):
+    while compress and prunes_well(truth, mix.early(tried := form("held", features).scores(tokens)), mix.early(whole)):
         kept, scores, features = features, tried, features * 2 // 3
-        if kept * (classes + 12) < _SMALL_ENOUGH or len(scores) < _FEWEST_TO_PRUNE:
+        if kept * (classes + 12) < SMALL_ENOUGH or len(scores) < FEWEST_TO_PRUNE:
             break
     return form("final", kept), scores
 
 
-def _smallest_pyramid(
-    final: PyramidPath,
-    held: PyramidPath,
-    scores: np.ndarray,
-    join: Callable[[np.ndarray], np.ndarray],
-    tokens: Tokens,
-    truth: Truth,
-) -> tuple[PyramidPath, np.ndarray]:
-    """Likewise for the pyramid, which is judged by the joined model's logits."""
-    whole, held = join(scores), held.quantised()
-    if not _no_worse(truth, join(tried := _scores(held, tokens, truth)), whole):
-        return final, scores
-    final, scores, words, kept = final.quantised(), tried, held.tables.get("words"), None
-    rows, width = words.rows.shape if words and words.prunable and len(scores) >= _FEWEST_TO_PRUNE else (0, 0)
-    while rows * (width + 12) > _SMALL_ENOUGH:
-        rows = rows * 3 // 4
-        if not _no_worse(truth, join(tried := _scores(held.pruned(rows), tokens, truth)), whole, _CHANGES / 2):
-            break
-        kept, scores = rows, tried
-    return final.pruned(kept) if kept else final, scores
-
-
-def _scores(pyramid: PyramidPath, tokens: Tokens, truth: Truth) -> np.ndarray:
-    return pyramid.scores(tokens) if len(truth.labels) else np.zeros(truth.labels.shape, np.float32)
-
-
-def _no_worse(truth: Truth, logits: np.ndarray, before: np.ndarray, share: float = _CHANGES) -> bool:
-    changes = changed_answers(Mix(threshold=0.5 if truth.multilabel else None), logits, before).sum()
-    return changes <= share * len(logits) + 1 and truth.loss(logits)[0] <= truth.loss(before)[0] * _NO_LOSS + 0.1
-
-
-def _spread(corpus: Corpus, rows: np.ndarray) -> slice:
-    return slice(None, None, len(rows) * len(corpus.labels.classes) // _MOST_SCORES + 1)
-
-
-def _truth(corpus: Corpus, rows: np.ndarray) -> Truth:
-    return Truth(corpus.labels.matrix(rows), corpus.weights[rows], corpus.labels.multilabel)
-
-
-def _layers(network: DPCNN, pyramid: PyramidPath, linear: LinearPath | None) -> list[dict[str, Any]]:
-    shapes = {name: list(weight.shape) for name, weight in network.named_parameters()}
-    frozen = {name for name, weight in network.named_parameters() if not weight.requires_grad}
-    for name, table in pyramid.tables.items():
-        shapes[f"regions.tables.{name}.weight"][0] = len(table.rows)  # after pruning
-    if linear:
-        shapes["linear.weight"] = linear.shape
-    return [{"name": n, "shape": shape, "size": math.prod(shape), "frozen": n in frozen} for n, shape in shapes.items()]
-
-
-def _figures(mix: Mix, linear: np.ndarray | None, pyramid: np.ndarray, truth: Truth) -> dict[str, float]:
-    logits, reaching = mix.routed(linear, pyramid)
-    joined = mix.shaped(mix.joined(linear, pyramid))
-    figures = {"model": truth.score(mix, logits), "loss": truth.loss(joined)[0] / float(truth.weights.sum())}
-    if linear is None:
+def _figures(model: Model, held: HeldOut, independent_rows: float) -> dict[str, Any]:
+    task, mix, truth = model.task, model.mix, replace(held.truth, task=model.task)
+    logits, reaching = mix.route(task, held.linear, lambda rows: held.pyramid if rows is None else held.pyramid[rows])
+    joined = model.calibration.apply(mix.joined(held.linear, held.pyramid), model.known_shares(held.tokens))
+    figure = truth.figure(logits)
+    figures = {
+        "model": figure,
+        "rows": len(truth),
+        "interval": task.interval(figure, independent_rows),
+        "loss": truth.loss(joined) / float(truth.weights.sum()),
+    }
+    if held.linear is None:
         return figures
-    alone = {"linear": truth.score(mix, mix.exited(linear)), "pyramid": truth.score(mix, pyramid)}
-    return figures | alone | {"reaching_pyramid": float(reaching.mean())}
+    alone = {"linear": truth.figure(mix.early(held.linear)), "pyramid": truth.figure(held.pyramid)}
+    return figures | alone | {"reaching_pyramid": len(reaching) / len(truth)}

@@ -11,7 +11,7 @@ from dpcnn.inference.linear import LinearPath
 from dpcnn.inference.tables import Table
 from dpcnn.text.bags import Features
 from dpcnn.text.encoder import Vocabulary, learn_vocabulary
-from dpcnn.text.ngrams import document_keys, most_frequent
+from dpcnn.text.ngrams import most_frequent
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.linear.priors import Counts, class_variances, score_variances
 from dpcnn.training.linear.solver import Solver
@@ -30,7 +30,9 @@ class LinearTrainer:
         documents = np.random.default_rng(seed).permutation(corpus.everything)
         self.outputs = corpus.targets(documents[:1]).shape[1]
         room = max(min(_MOST_FEATURES, _MOST_WEIGHTS // self.outputs), 10_000)
-        self.vocabulary = learn_vocabulary(corpus.tokens, documents, _FEATURES, room // 6, room * 2 // 3, 1)
+        self.vocabulary = learn_vocabulary(
+            corpus.tokens, documents, _FEATURES, room // 6, room * 2 // 3, 1, corpus.sources
+        )
         self._vectors = Vectors(corpus.tokens, self.vocabulary, documents, self.outputs)
         self._stop = threading.Event()
 
@@ -44,7 +46,7 @@ class LinearTrainer:
             )
             unseen = [corpus.valid]
             if len(corpus.train) < _FEW_ROWS and corpus.soft is None:  # too few validate: score every row, by folds
-                folds = document_keys(corpus.tokens)[corpus.train] % _FOLDS
+                folds = np.unique(corpus.groups[corpus.train], return_inverse=True)[1] % _FOLDS
                 unseen += [corpus.train[folds == fold] for fold in range(_FOLDS)]
             scores = [self._score(held, corpus.valid)]
             scores += pool.map(

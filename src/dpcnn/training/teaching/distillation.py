@@ -9,10 +9,8 @@ import numpy as np
 import torch
 
 from dpcnn.config import Config
-from dpcnn.inference.model import Mix
 from dpcnn.text.store import TokenStore
 from dpcnn.training.corpus import Corpus
-from dpcnn.training.finishing.calibration import Truth
 from dpcnn.training.parallel import from_first_process
 from dpcnn.training.progress import show_progress
 from dpcnn.training.runtime import Runtime
@@ -29,7 +27,7 @@ log = logging.getLogger("dpcnn")
 def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) -> tuple[Corpus, float | None]:
     """The student's corpus, and the teacher's validation score. `store` must have kept its texts."""
     assert store.texts is not None and config.teacher
-    teacher = Teacher(config.teacher, corpus.labels.classes)
+    teacher = Teacher(config.teacher, corpus.task)
     texts, labelled = store.texts, len(corpus.weights)
     sources = [texts[row] for row in np.append(corpus.train, corpus.unlabeled)]  # never the validation rows
     known = {corpus.tokens.spell(word) for word in range(1, min(len(corpus.tokens.keys), 100_000))}
@@ -40,7 +38,7 @@ def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) 
     taught = from_first_process(lambda: _teach(teacher, texts, extra, config, corpus, runtime))
     answers = np.concatenate([chunk.numpy() for chunk in taught["answers"]])
     store.add([extra[len(corpus.unlabeled) : len(answers)]])
-    soft = np.concatenate([corpus.labels.matrix(), answers], dtype=np.float16)
+    soft = np.concatenate([corpus.truth(np.arange(labelled)), answers], dtype=np.float16)
     weights = np.append(corpus.weights, np.ones(len(answers), np.float32))
     train = np.append(corpus.train, np.arange(labelled, len(soft)))
     log.info("The teacher labelled %s more texts.", f"{len(answers):,}")
@@ -54,7 +52,7 @@ def _mean_length(corpus: Corpus) -> float:
 def _teach(
     teacher: Teacher, texts: list[str], extra: list[str], config: Config, corpus: Corpus, runtime: Runtime
 ) -> dict[str, Any]:
-    checkpoint, multilabel = runtime.checkpoint, corpus.labels.multilabel
+    checkpoint, task = runtime.checkpoint, corpus.task
     state = checkpoint.load("answers") or {"answers": [], "score": None, "complete": False}
     if state["complete"]:
         return state
@@ -62,14 +60,13 @@ def _teach(
     if teacher.head is not None:
         teacher.fine_tune(texts, corpus, config, runtime.part(0.5))
     if len(valid := corpus.valid):
-        probabilities = teacher.answer([texts[row] for row in valid], multilabel, config, runtime)
-        truth = Truth(corpus.labels.matrix(valid), corpus.weights[valid], multilabel)
-        state["score"] = truth.score(Mix(threshold=0.5 if multilabel else None), probabilities - 0.5)
+        logits = teacher.answer([texts[row] for row in valid], config, runtime)
+        state["score"] = task.figure(logits, corpus.truth(valid))
     size = math.ceil(_CHUNK / _mean_length(corpus))
     with show_progress("Labelling") as bar:
         for start in range(len(state["answers"]) * size, len(extra), size):
-            chunk = teacher.answer(extra[start : start + size], multilabel, config, runtime)
-            state["answers"].append(torch.from_numpy(chunk).half())
+            logits = teacher.answer(extra[start : start + size], config, runtime)
+            state["answers"].append(torch.from_numpy(task.targets(task.predictions(logits))).half())
             bar.reach(min((start + size) / len(extra), 1))
             checkpoint.offer("answers", lambda: state)
             if runtime.seconds_left < 0:

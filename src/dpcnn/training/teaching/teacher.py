@@ -11,12 +11,13 @@ from dpcnn.config import Config
 from dpcnn.data.labels import encode_labels
 from dpcnn.errors import DPCNNError
 from dpcnn.network.batch import to_device
+from dpcnn.tasks import Task
 from dpcnn.text.tokenizer import batch_bounds
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.loop import triangle
+from dpcnn.training.losses import row_losses
 from dpcnn.training.progress import show_progress
 from dpcnn.training.runtime import Pace, Runtime
-from dpcnn.training.step import row_losses
 from dpcnn.training.teaching.loading import load_transformer
 
 _LONGEST = 256  # word pieces that the teacher reads
@@ -27,12 +28,13 @@ _PIECES = 2_048  # read at once; a larger batch adds up its gradient in parts
 class Teacher(nn.Module):
     """A fine-tuned classifier as it is, or an encoder under a new linear head on its mean token vector."""
 
-    def __init__(self, name: str, classes: list[Any]) -> None:
+    def __init__(self, name: str, task: Task) -> None:
         super().__init__()
+        self.task = task
         self.model, self.tokenizer, tuned = load_transformer(name)
         config = self.model.config
-        self.columns = _match_labels(name, config.id2label, classes) if tuned else None
-        self.head = None if tuned else nn.Linear(config.hidden_size, len(classes))
+        self.columns = _match_labels(name, config.id2label, task.classes) if tuned else None
+        self.head = None if tuned else nn.Linear(config.hidden_size, task.outputs)
         # A classifier that reads a text's last piece finds it only if texts are padded as in its own training.
         self.pad = config.pad_token_id
         self.pads = not tuned or (self.pad is not None and self.tokenizer.padding_side == "right")
@@ -64,8 +66,8 @@ class Teacher(nn.Module):
         return self.head((output.last_hidden_state * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)).float()
 
     @torch.no_grad()
-    def answer(self, texts: list[str], multilabel: bool, config: Config, runtime: Runtime) -> np.ndarray:
-        """Probabilities `[texts, classes]`."""
+    def answer(self, texts: list[str], config: Config, runtime: Runtime) -> np.ndarray:
+        """Logits `[texts, outputs]`."""
         self.eval()
         pieces = self.encode(texts)
         lengths = np.array([len(row) for row in pieces])
@@ -74,7 +76,9 @@ class Teacher(nn.Module):
         batches = [group[a:b] for group in groups for a, b in batch_bounds(lengths[group], _PIECES)]
         with runtime.autocast(config):
             scores = torch.cat([self([pieces[i] for i in batch]) for batch in batches])
-        return (scores.sigmoid() if multilabel else scores.softmax(1)).cpu().numpy()[np.argsort(order)]
+        logits = scores.cpu().numpy()[np.argsort(order)]
+        # A regressor that the user fine-tuned answers in the scores' own units.
+        return self.task.targets(logits) if self.head is None and not self.task.classes else logits
 
     def fine_tune(self, texts: list[str], corpus: Corpus, config: Config, runtime: Runtime) -> None:
         """Learn the training rows, of which `texts` holds the strings by document number."""
@@ -109,7 +113,7 @@ class Teacher(nn.Module):
                     targets, weights = (
                         to_device(a, runtime.device) for a in (corpus.targets(rows[part]), corpus.weights[rows[part]])
                     )
-                    (row_losses(scores, targets, corpus.labels.multilabel) @ weights / _BATCH).backward()
+                    (row_losses(self.task, scores, targets) @ weights / _BATCH).backward()
                 nn.utils.clip_grad_norm_(self.parameters(), 1.0)
                 optimizer.step()
                 optimizer.zero_grad()
@@ -133,6 +137,10 @@ def _batches(lengths: np.ndarray, epochs: int, seed: int) -> list[np.ndarray]:
 
 def _match_labels(name: str, theirs: dict[int, str], classes: list[Any]) -> list[int]:
     """The teacher's output for each class. Case does not matter, and LABEL_3 is the label 3."""
+    if not classes:
+        if len(theirs) > 1:
+            raise DPCNNError(f"The teacher {name} was fine-tuned for labels, not for a score. Name a plain encoder.")
+        return [0]
     spelt = [str(theirs[n]).removeprefix("LABEL_").casefold() for n in range(len(theirs))]
     try:
         codes = encode_labels([str(label).casefold() for label in classes]).matched(spelt).codes.tolist()

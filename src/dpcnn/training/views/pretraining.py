@@ -17,6 +17,7 @@ from dpcnn.pretrained.views import Views
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary, make_tokenizer
 from dpcnn.text.ngrams import count_words, frequent_ngrams, most_frequent
+from dpcnn.text.privacy import are_private
 from dpcnn.text.tokenizer import Tokens, batch_bounds, gather_ranges
 from dpcnn.training.progress import show_progress
 from dpcnn.training.runtime import Pace, Runtime
@@ -36,7 +37,9 @@ def pretrain_views(config: Config, tokens: Tokens, documents: np.ndarray, runtim
     if np.count_nonzero(counts) < 2 or tokens.lengths[documents].max() < 4:  # a region needs words beside it
         raise DPCNNError("There is too little text to pretrain on. Check the file, and the text column (--text).")
     words = tokens.keys[most_frequent(counts, _WORDS)]
-    ngrams = frequent_ngrams(tokens, documents, range(1, 4), _NGRAMS, _LEAST)["key"].copy()
+    words = words[~are_private(tokens, documents, words, np.ones(len(words), np.int8))]
+    tallies = frequent_ngrams(tokens, documents, range(1, 4), _NGRAMS, _LEAST)
+    ngrams = tallies["key"][~are_private(tokens, documents, tallies["key"].copy(), tallies["order"])]
     counts[function_words(tokens, documents, make_tokenizer(config))] = 0
     predicted, outputs = most_frequent(counts, _WORDS), np.full(len(counts), -1, np.int32)
     outputs[predicted] = np.arange(len(predicted))

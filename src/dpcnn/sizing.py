@@ -1,0 +1,40 @@
+"""The settings that follow from the amount of data. Each rule was chosen on rows held out of the benchmark corpora."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from dpcnn.config import Config
+
+_MANY_OUTPUTS = 200  # from here 64 maps are too few to keep the classes apart
+_OUTPUTS_FOR_HIDDEN = 10  # a hidden layer is paid once a text, and more maps once a token
+_BATCH_TOKENS = 8_000  # a larger batch leaves the cache, and long texts would get too few steps
+_USUAL_EPOCHS, _USUAL_TOKENS = 10, 200_000  # sixteen times the tokens need half the epochs
+_SHORT_TEXT = 40  # tokens. In a longer text each word's gradient is small, and noise gathers on a few words
+_FEW_ROWS = 20_000  # below this, a network that starts from nothing overfits unless more words are hidden
+
+
+def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
+    """`config` with its unset sizes filled in, for that many training rows and tokens."""
+    rows, tokens = max(rows, 1), max(tokens, 1)
+    pretrained = bool(config.pretrained or config.teacher)
+    length = max(tokens / rows / _SHORT_TEXT, 1)
+    batch_size = min(0.75 * math.sqrt(rows), _BATCH_TOKENS * rows / tokens)
+    epochs = _USUAL_EPOCHS * (_USUAL_TOKENS / tokens) ** 0.25
+    table_rate = 4 if pretrained else 30  # a quick table would learn the rows by heart before the vectors could help
+    sizes: dict[str, Any] = {
+        "maps": 128 if outputs > _MANY_OUTPUTS else 64,
+        "hidden": 256 if outputs >= _OUTPUTS_FOR_HIDDEN else 0,
+        "batch_size": _clip(2 ** round(math.log2(batch_size)), 16, 256),
+        "epochs": _clip(round(epochs), 3, 20),
+        "word_dropout": 0.4 if rows < _FEW_ROWS and not pretrained else 0.25,
+        "adversarial": round(max(0.07 / length**0.5, 0.02), 2),
+        "table_rate": round(table_rate * min(length**0.6, 4), 1),
+    }
+    if config.teacher:  # its perturbed copies regularise enough, and there is more to learn from them
+        sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": 2 * sizes["epochs"]}
+    return replace(config, **{name: value for name, value in sizes.items() if getattr(config, name) is None})
+
+
+def _clip(value: int, low: int, high: int) -> int:
+    return min(max(value, low), high)
