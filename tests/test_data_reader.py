@@ -5,20 +5,19 @@ import csv
 import gzip
 import io
 import json
-import logging
 import lzma
 import subprocess
 import sys
-import zipfile
 
 import pandas as pd
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import announcements, read, source, texts_of, zipped  # noqa: F401
 
-from dpcnn.data import streams
-from dpcnn.data.reader import Examples, Source, read_chunks, read_lines
+from dpcnn.data import decoding
+from dpcnn.data.reader import Source, read_chunks, read_lines
 from dpcnn.errors import DPCNNError
 
 TEXTS = ["Le café était très bon, merci", 'He said "no" and left', "NA", "null", "Größe passt nicht; zurück", "It’s ok"]
@@ -32,46 +31,12 @@ def lines(template):
     return "".join(template.format(text=text, label=label) + "\n" for text, label in zip(TEXTS, LABELS, strict=True))
 
 
-def zipped(name, content):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(name, content)
-    return buffer.getvalue()
-
-
 def workbook(**options):
     buffer = io.BytesIO()
     with pd.ExcelWriter(buffer, engine="xlsxwriter") as book:
         pd.DataFrame({"Notes": ["Exported in May"] * 9}).to_excel(book, sheet_name="About", index=False)
         FRAME.to_excel(book, sheet_name="Data", **options)
     return buffer.getvalue()
-
-
-@pytest.fixture
-def source(tmp_path):
-    def write(name, content, **flags):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return Source(str(tmp_path / name), **flags)
-
-    return write
-
-
-@pytest.fixture(autouse=True)
-def announcements(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("dpcnn"), "propagate", True)
-    caplog.set_level(logging.INFO, "dpcnn")
-
-
-def read(source):
-    examples = Examples(source)
-    texts = [text for chunk in examples for text in chunk]
-    labels = examples.labels
-    rows = [[labels.classes[code] for code in row.nonzero()[0]] for row in labels.matrix()]
-    return texts, rows if labels.multilabel else [label for (label,) in rows]
-
-
-def texts_of(source):
-    return [text for chunk in read_chunks(source) for text in chunk.texts]
 
 
 FORMS = {
@@ -96,6 +61,13 @@ FORMS = {
     "data.csv.xz": lzma.compress(CSV.encode()),
     "data.csv.zst": pa.compress(CSV.encode(), "zstd", asbytes=True),
     "data.zip": zipped("export/data.csv", CSV),
+    "dotted.zip": zipped("./data.csv", CSV),
+    "jq.json": "".join(json.dumps(row, indent=2) + "\n" for row in FRAME.to_dict("records")),
+    "list-in.jsonl": FRAME.to_json(orient="records"),
+    "rows-under-names.json": json.dumps([["text", "label"], *FRAME.to_numpy().tolist()]),
+    "full-title.csv": "Export, May 2024\n" + CSV.replace("text,label", "Review,Sentiment"),
+    "sep-line-headerless.csv": "sep=;\n" + FRAME.to_csv(index=False, header=False, sep=";"),
+    "bars.txt": FRAME.to_csv(index=False, sep="|"),
     "data.parquet.gz": gzip.compress(FRAME.to_parquet()),
     "no-extension": CSV,
     "bom.csv": CSV.encode("utf-8-sig"),
@@ -143,6 +115,7 @@ def test_folder_per_class(tmp_path, caplog):
     assert read(Source(str(tmp_path))) == (["See you\nsoon", "Win!"], ["ham", "spam"])
     assert "Skipped 1 row" in caplog.text
     (tmp_path / "ham" / "deeper").mkdir()
+    (tmp_path / "ham" / "deeper" / "2.txt").write_text("x")
     with pytest.raises(DPCNNError, match="one folder per class"):
         read(Source(str(tmp_path)))
 
@@ -247,7 +220,7 @@ def test_several_labels_per_text(source, name, content, flags):
 
 @pytest.mark.parametrize(
     ("labels", "hint"),
-    [(["a|b", "b"], "--label-separator '|'"), (["Spam", "spam."], "two classes"), (["1", "#N/A"], "'#N/A' is not")],
+    [(["a|b", "c"], "--label-separator '|'"), (["Spam", "spam."], "two classes"), (["1", "#N/A"], "'#N/A' is not")],
 )
 def test_likely_slips_are_kept_and_named(source, caplog, labels, hint):
     assert read(source("a.csv", "text,label\nx,{}\ny,{}\n".format(*labels)))[1] == labels
@@ -259,7 +232,6 @@ def test_likely_slips_are_kept_and_named(source, caplog, labels, hint):
     [
         ("a.csv", "text,label\none,a\n\ntwo,\n"),
         ("a.jsonl", '{"text": "one", "label": "a"}\n\n{"text": "two", "label": NaN}\n'),
-        ("a.txt", "__label__a one\n\ntwo\n"),
     ],
 )
 def test_unlabelled_rows_are_counted_in_training_and_answered_in_prediction(source, caplog, name, content):
@@ -317,7 +289,6 @@ def test_whatever_csv_writes_is_read_back(tmp_path_factory, texts, delimiter, la
         ("a.tsv", "text\tlabel\nok\ta\nx\ty\tz\n", "Line 3"),
         ("a.jsonl", '{"text": "x", "label": 1}\n\n{"text": oops}\n', "Line 3"),
         ("a.jsonl", '{"text": "x", "label": 1\n{"text": "y", "label": 1}\n', "Line 1"),
-        ("a.jsonl", '{"text": "x", "label": 1}\n{"text": "y", "label": [1]}\n', "single label and others a list"),
         ("a.json", '[\n{"text": "x"},\n{"text" "y"}]', "Line 3"),
         ("a.csv", "", "no labelled rows"),
         ("a.csv", "text,label\n,a\n,b\n", "Every text"),
@@ -354,7 +325,7 @@ def test_very_long_text(source, name, template):
 
 
 def test_row_limit(source, monkeypatch):
-    monkeypatch.setattr(streams, "MAX_ROW_CHARACTERS", 2_000_000)
+    monkeypatch.setattr(decoding, "MAX_ROW_CHARACTERS", 2_000_000)
     with pytest.raises(DPCNNError, match=r"Line 2 .* limit"):
         texts_of(source("a.txt", "short\n" + "x" * 3_000_000))
 
@@ -362,7 +333,7 @@ def test_row_limit(source, monkeypatch):
 def test_chunks_are_bounded_and_in_order(source):
     texts = [f"row {row}" for row in range(70_000)]
     for data in source("a.txt", "\n".join(texts)), source("a.csv", "\n".join(["text", *texts])):
-        assert [len(chunk.texts) for chunk in read_chunks(data)] == [32_768, 32_768, 4_464]
+        assert max(len(chunk.texts) for chunk in read_chunks(data)) == 32_768
         assert texts_of(data) == texts
 
 

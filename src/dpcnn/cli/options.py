@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import wraps
 from inspect import Parameter, Signature, signature
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
@@ -45,7 +46,7 @@ _READING_FLAGS = [  # each sets the field of `Source` that has its name
         "text", list[str], "COLUMN", "The text column: a name, number or a.b.c path. Repeat it to join several."
     ),
     _reading_flag("label", list[str], "COLUMN", "The label column. Repeat it for several 0/1 columns."),
-    _reading_flag("label_separator", str, "MARK", "What separates several labels in one cell."),
+    _reading_flag("label_separator", str, "MARK", "What separates several labels in one cell, or none."),
     _reading_flag("delimiter", str, "TEXT", "What separates the columns: any string, \\t, or none for whole lines."),
     _reading_flag("header", bool, None, "Whether the first row names the columns.", "--header/--no-header"),
     _reading_flag("encoding", str, "NAME", "The encoding, such as cp1252 or gb18030."),
@@ -59,6 +60,8 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     def run(data: list[str] | None, **arguments: Any) -> None:
         flags = {flag.name: arguments.pop(flag.name) for flag in _READING_FLAGS}
         flags["text"], flags["label"] = tuple(flags["text"] or ()), tuple(flags["label"] or ())
+        for name in ("delimiter", "label_separator"):
+            flags[name] = _mark(flags[name], name)
         command(data=Source(tuple(data or ()), **flags), **arguments)
 
     parameters = {name: p.replace(kind=p.KEYWORD_ONLY) for name, p in signature(command).parameters.items()}
@@ -71,13 +74,29 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _mark(given: str | None, name: str) -> str | None:
+    """A tab and a line break are hard to type in a shell."""
+    mark = given and given.replace("\\t", "\t").replace("\\n", "\n")
+    if mark == "" or (name == "delimiter" and mark and "\n" in mark):
+        raise DPCNNError(f"--{name.replace('_', '-')} cannot be {given!r}. Name a mark, or none if nothing separates.")
+    return "\t" if mark == "tab" else mark
+
+
 def refuse_overwriting(output: Path, *inputs: Source | str | Path | None) -> None:
+    """Stop if `output` is an input: by any name, as a shard of a folder, or as the file on standard input."""
     if not output.exists():
         return
-    for given in filter(None, inputs):
-        for name in (given.paths or ("-",)) if isinstance(given, Source) else (given,):
-            with suppress(OSError):  # there is no such input, or standard input is no file
-                if os.path.samestat(output.stat(), os.fstat(sys.stdin.fileno()) if name == "-" else os.stat(name)):
-                    raise DPCNNError(
-                        f"{output} is also an input, and writing it would destroy that. Choose another name."
-                    )
+    for name in chain.from_iterable(map(_files, filter(None, inputs))):
+        with suppress(OSError):  # there is no such input, or standard input is no file
+            if os.path.samestat(output.stat(), os.fstat(sys.stdin.fileno()) if name == "-" else os.stat(name)):
+                raise DPCNNError(f"{output} is also an input, and writing it would destroy that. Choose another name.")
+
+
+def _files(given: Source | str | Path) -> Iterator[str | Path]:
+    from dpcnn.data.formats.folder import visible_files
+
+    if not isinstance(given, Source):
+        yield given
+        return
+    for path in given.paths or ("-",):
+        yield from visible_files(Path(path)) if Path(path).is_dir() else [path]

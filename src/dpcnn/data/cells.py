@@ -1,104 +1,130 @@
-"""What the label cells of a file mean."""
+"""What one label cell holds: a label, several, or none."""
 
 import ast
-import logging
 import re
-import unicodedata
+from contextlib import suppress
 from typing import Any
 
-from dpcnn.data.columns import as_list, is_missing
-from dpcnn.data.labels import PLAIN_NUMBER, as_number
-from dpcnn.data.roles import NUMBER
-from dpcnn.data.source import Block, Source, Table
+from dpcnn.data.columns import is_missing
+from dpcnn.data.paths import Found, column, reach
+from dpcnn.data.records import EXACT_JSON, Numeral
+from dpcnn.data.source import NONE, Source
+from dpcnn.data.table import Block, ErrorCell, cells
+from dpcnn.data.verdicts import disagreement
 from dpcnn.errors import DPCNNError
 
-log = logging.getLogger("dpcnn")
-
-_ITEM = re.compile(r"""'[^'\\\n]*'|"(?:[^"\\\n]|\\u[0-9a-fA-F]{4}|\\["\\])*"|-?(?:0|[1-9][0-9]{0,17})""")
-_WRITTEN_LIST = re.compile(rf"\[(?:\s*(?>{_ITEM.pattern})\s*+,?)*+\s*\]")
-_MARKS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
+_MARKS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_BRACKETED = re.compile(r"\[.*\]|\{.*\}|c?\(.*\)", re.DOTALL)  # c("a", "b") is R's
+_QUOTED = r"""u?'[^'\n]*'|"[^"\n]*\""""
+_NUMBER = r"-?[0-9]{1,18}(?:\.[0-9]*)?"
+_SPACED_ITEMS = re.compile(rf"(?:\s*(?>{_QUOTED}|{_NUMBER})(?:\s*,|\s|$))*+\s*")  # as NumPy prints an array
+_BARE_ITEMS = re.compile(r"[^][(){},]+(?:,[^][(){},]+)+")  # as Java, Spark and PostgreSQL print a list
 
 
 def row_labels(block: Block, names: list[str], source: Source) -> list[Any]:
     """Return for each row its label, its list of labels, or None."""
-    columns = [as_list(block[name]) for name in names]
     if len(names) > 1:
-        return [_marked(row, names, source) for row in zip(*columns, strict=True)]
-    (cells,) = columns
-    if set(map(type, cells)) <= {str, int, type(None)}:  # few distinct values, so each is worked out once
-        meanings = {cell: _label(cell, source.label_separator) for cell in set(cells)}
-        return list(map(meanings.__getitem__, cells))
-    return [_label(cell, source.label_separator) for cell in cells]
+        return [_marked(row, names, source) for row in zip(*(column(block, name) for name in names), strict=True)]
+    (name,) = names
+    _check_agreement(block, name, source)
+    values, separator = column(block, name), None if source.label_separator == NONE else source.label_separator
+    try:
+        if set(map(type, values)) <= {str, int, type(None)}:  # few distinct values, so each is worked out once
+            meanings = {cell: _labels(cell, separator) for cell in set(values)}
+            return list(map(meanings.__getitem__, values))
+        return [_labels(cell, separator) for cell in values]
+    except _NotALabel as error:
+        (value,) = error.args
+        fields = [key for key in value if isinstance(value[key], str)] if isinstance(value, dict) else []
+        stored = fields and not any(isinstance(cell, str) for cell in values)  # a path does not reach into a string
+        cure = (
+            f"Name a field of it, such as --label {name}.{fields[0]}" if stored else "Give classes, or 0 and 1 for each"
+        )
+        raise DPCNNError(f"Column {name!r} of {source} holds {value!r:.80}, which is no label. {cure}.") from None
 
 
-def _label(cell: Any, separator: str | None) -> Any:
-    if isinstance(cell, list):
-        return [label for item in cell if (label := _label(item, None)) is not None]
-    if is_missing(cell):
+class _NotALabel(Exception):
+    pass
+
+
+def _labels(cell: Any, separator: str | None) -> Any:
+    if isinstance(cell, str) and _BRACKETED.fullmatch(cell.strip()):
+        cell = _parsed(cell.strip())
+    if isinstance(cell, dict):
+        return _from_object(cell)
+    if isinstance(cell, list | tuple | set):
+        if cell and all(isinstance(item, tuple) and len(item) == 2 for item in cell):  # Parquet's maps
+            return _from_object(dict(cell))
+        labels = [label for item in cell for label in _split(item, separator)]
+        return Found(labels) if isinstance(cell, Found) else labels
+    return (_split(cell, separator) or None) if separator else _label(cell)
+
+
+def _split(cell: Any, separator: str | None) -> list[Any]:
+    parts = cell.split(separator) if separator and isinstance(cell, str) else [cell]
+    return [label for label in map(_label, parts) if label is not None]
+
+
+def _label(cell: Any) -> Any:
+    if isinstance(cell, list | tuple | set | dict):
+        raise _NotALabel(cell)
+    if is_missing(cell) or isinstance(cell, ErrorCell):
         return None
-    if isinstance(cell, int | float | dict):
-        return [cell] if separator else cell
-    text = str(cell).strip()  # dates and decimals too
-    if _WRITTEN_LIST.fullmatch(text):  # how pandas saves a list in a CSV file
-        return [ast.literal_eval(item) for item in _ITEM.findall(text)]
-    if separator and text:
-        return _label(text.split(separator), None)
-    return text or None
+    return cell if isinstance(cell, int | float | Numeral) else str(cell).strip() or None  # dates and decimals too
+
+
+def _from_object(cell: dict[Any, Any]) -> Found | None:
+    """Classes with 0 or 1 each, as spaCy has them; or one list under a key, as Label Studio has."""
+    values = list(cell.values())
+    if len(values) == 1 and isinstance(values[0], list):
+        return Found(_labels(values[0], None))
+    marks = [_mark(value) for value in values]
+    if any(mark and mark not in _MARKS for mark in marks):
+        raise _NotALabel(cell)
+    return Found(name for name, mark in zip(cell, marks, strict=True) if _MARKS.get(mark)) if any(marks) else None
+
+
+def _parsed(text: str) -> Any:
+    """Return the list or object that a program wrote into a cell. Anything else, such as `[Bug]`, stays as it is."""
+    with suppress(ValueError, RecursionError):
+        return EXACT_JSON.decode(text)
+    inner = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", text.removeprefix("c")[1:-1])  # NumPy 2 writes np.str_('a')
+    if text.startswith("(") and inner and "," not in inner:
+        return text
+    if _SPACED_ITEMS.fullmatch(inner):
+        items = re.findall(f"{_QUOTED}|{_NUMBER}", inner)
+        return [item if item[0] in "-0123456789" and item[-1] != "." else _python(item) for item in items]
+    if isinstance(value := _python(text), list | tuple | set | dict):
+        return value
+    return [item.strip().strip("'\"") for item in inner.split(",")] if _BARE_ITEMS.fullmatch(inner) else text
+
+
+def _python(text: str) -> Any:
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(text)
+    return text
+
+
+def _mark(cell: Any) -> str:
+    return "" if is_missing(cell) else re.sub(r"[.,]0*$", "", str(cell).strip().lower())
 
 
 def _marked(row: tuple[Any, ...], names: list[str], source: Source) -> list[str] | None:
-    marks = ["" if is_missing(cell) else str(cell).strip().lower() for cell in row]
-    if marks == [name.lower() for name in names] or not any(marks):
-        return None
+    marks = list(map(_mark, row))
     for name, mark in zip(names, marks, strict=True):
         if mark and mark not in _MARKS:
             raise DPCNNError(
                 f"Several --label columns must each hold 0 or 1, but column {name!r} of {source} holds {mark!r:.60}. "
                 "For one label per text, name one column."
             )
-    return [name for name, mark in zip(names, marks, strict=True) if _MARKS.get(mark)]
+    return [name for name, mark in zip(names, marks, strict=True) if _MARKS.get(mark)] if any(marks) else None
 
 
-def interpret(values: list[Any], table: Table, source: Source) -> list[Any]:
-    """Return the class that each distinct label of a file stands for."""
-    split = source.label_separator is not None
-    if (split or not table.typed) and all(PLAIN_NUMBER.fullmatch(str(value)) for value in values):
-        spellings = {as_number(str(value)): value for value in values if not str(value).endswith(".0")}
-        for value in values:
-            if (other := spellings.get(number := as_number(str(value)), value)) != value and number % 1:
-                log.info("Taking %r and %r as one number. If they differ, put a letter before them.", value, other)
-        values = [as_number(str(value)) for value in values]
-    if all(type(value) in (int, float) for value in values):
-        whole = all(value % 1 == 0 for value in values)
-        values = list(map(int if whole else float, values))
-        if whole and table.class_names:
-            return _named(values, table.class_names, source)
-    _point_out_slips({value for value in values if isinstance(value, str)}, len(values), split)
-    return values
-
-
-def _point_out_slips(names: set[str], classes: int, split: bool) -> None:
-    """Labels are taken as they are, but those that look like slips of the hand are named."""
-    spellings: dict[str, str] = {}
-    for name in sorted(names):
-        first = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
-        if first != name:
-            log.info("Taking %r and %r as two classes. If they are one, spell them alike.", first, name)
-    words = sorted(name for name in names if not NUMBER.fullmatch(name))
-    if 0 < 2 * len(words) <= classes:
-        log.info("Most labels are numbers, but %r is not. It is a class too; empty its cells to skip them.", words[0])
-    for separator in "" if split else ",;|":
-        for name in words:
-            if separator in name and any(part.strip() in names for part in name.split(separator)):
-                log.info("Taking %r as one label. If it is several, pass --label-separator '%s'.", name, separator)
-                break
-
-
-def _named(numbers: list[int], class_names: list[str], source: Source) -> list[str]:
-    if strays := [number for number in numbers if not 0 <= number < len(class_names)]:
-        raise DPCNNError(
-            f"{source} has the label {strays[0]}, but the class.txt beside it names only the classes 0 to "
-            f"{len(class_names) - 1}. Add the missing names, or move class.txt away to keep the numbers."
-        )
-    log.info("Naming the classes after class.txt.")
-    return [class_names[number] for number in numbers]
+def _check_agreement(block: Block, name: str, source: Source) -> None:
+    """In Label Studio's export, each item of `annotations` is one annotator's whole answer."""
+    if name.startswith("annotations.result.") and "annotations" in block:
+        keys = name.split(".")[1:]
+        for annotations in filter(None, cells(block["annotations"])):
+            answers = (reach([annotation], keys) for annotation in annotations)
+            if len({frozenset(map(str, answer)) for answer in answers if answer is not None}) > 1:
+                raise disagreement(name, source)

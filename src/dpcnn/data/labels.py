@@ -49,7 +49,7 @@ class Labels:
     def matched(self, classes: Sequence[Any] | np.ndarray) -> "Labels":
         """Re-code onto a model's classes, where 1, "1" and 1.0 are one label. Labels that it lacks follow its own."""
         known = [_plain(label) for label in classes]
-        exact = {(type(label), label): code for code, label in enumerate(known)}
+        exact = {str(label): code for code, label in enumerate(known)}  # a model may know both "1.1" and "1.10"
         loose = {_meaning(label): code for code, label in enumerate(known)}
         if not any(_meaning(label) in loose for label in self.classes):
             raise DPCNNError(
@@ -58,7 +58,7 @@ class Labels:
             )
         recode = []
         for label in self.classes:
-            code = exact.get((type(label), label), loose.setdefault(_meaning(label), len(known)))
+            code = exact.get(str(label), loose.setdefault(_meaning(label), len(known)))
             if code == len(known):
                 known.append(label)
             recode.append(code)
@@ -97,15 +97,18 @@ class LabelCoder:
         self._counts = array("i")
         self._has_lists: set[bool] = set()
 
-    def add(self, values: Sequence[Any]) -> None:
-        """Take one label, or one list of labels, per row."""
+    def add(self, values: Sequence[Any], mixed: bool = False) -> None:
+        """Take one label, or one list of labels, per row. With `mixed`, a label beside lists is a list of one."""
         self._has_lists |= {issubclass(kind, _LISTS) for kind in set(map(type, values))}
-        if len(self._has_lists) > 1:
+        if len(self._has_lists) > 1 and not mixed:
             raise DPCNNError(
                 "Some rows have a single label and others a list. For several labels per text give every row a list, "
                 'such as ["billing"]; otherwise give none a list.'
             )
         if True in self._has_lists:
+            if not self._counts:
+                self._counts.extend([1] * len(self._codes))
+            values = [value if isinstance(value, _LISTS) else [value] for value in values]
             self._counts.extend(map(len, values))
             values = list(chain.from_iterable(values))
         try:
@@ -145,16 +148,16 @@ def encode_labels(values: Any) -> Labels:
         if values.shape[1] != 1:
             return _from_matrix(values, list(range(values.shape[1])))
         values = np.asarray(values)[:, 0]
-    coder = LabelCoder()
-    coder.add(as_list(values, "labels"))
-    labels = coder.finish()
-    fractions = [label for label in labels.classes if isinstance(label, float) and label % 1]
+    values = as_list(values, "labels")
+    fractions = sorted({float(label) for label in values if isinstance(label, float | np.floating) and label % 1 > 0})
     if len(fractions) > MAX_FRACTIONAL_CLASSES:
         raise DPCNNError(
             f"There are {len(fractions):,} different fractional labels, such as {_some(fractions)}, so they look like "
             "scores. Use DPCNNRegressor (the command's --task regression), or make them strings if they are classes."
         )
-    return labels
+    coder = LabelCoder()
+    coder.add(values)
+    return coder.finish()
 
 
 def _from_matrix(matrix: np.ndarray, names: list[Any]) -> Labels:
@@ -168,8 +171,11 @@ def _from_matrix(matrix: np.ndarray, names: list[Any]) -> Labels:
 
 
 def _sorted(values: list[Any], codes: np.ndarray, offsets: np.ndarray | None) -> Labels:
-    numbers = {_meaning(value): value for value in values if not isinstance(value, str)}
-    values = [numbers.get(_meaning(value), value) for value in values]  # "1" beside 1 is that number
+    numbers = {_meaning(value): value for value in values if isinstance(value, int | float) and value % 1 == 0}
+    numbers |= {str(value): value for value in values if isinstance(value, float)}
+    values = [
+        numbers.get(value, numbers.get(_meaning(value), value)) for value in values
+    ]  # "1" beside 1 is that number
     classes = sorted(set(values), key=lambda label: (isinstance(label, str), label))
     if huge := [label for label in classes if isinstance(label, int) and not -(2**63) <= label < 2**63]:
         raise DPCNNError(f"The label {huge[0]} is too large for a number in JSON. Make the labels strings.")

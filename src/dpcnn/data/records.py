@@ -1,115 +1,75 @@
-"""JSON and JSON Lines."""
+"""JSON objects seen as columns, and JSON's numbers as they were written."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
-import orjson
 
-from dpcnn.data.roles import choose_columns, folded
-from dpcnn.data.source import CHUNK_ROWS, Block, Source, Table
-from dpcnn.data.streams import split_lines
-from dpcnn.errors import DPCNNError
-
-SUFFIXES = (".json", ".jsonl", ".ndjson")
+class Numeral(str):
+    """A JSON number that Python would not write back the same, such as 1.10 or an id of 24 digits."""
 
 
-def looks_like_json(head: str) -> bool:
-    """Tell JSON from lines of text that merely start with a bracket."""
-    start = "".join(head[:200].split())
-    return start.startswith(('{"', '[{"')) or (start.startswith(('["', '[["')) and _parses(head))
+def _float(text: str) -> float | Numeral:
+    number = float(text)
+    return number if repr(number) == text else Numeral(text)
 
 
-def _parses(text: str) -> bool:
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
+def _int(text: str) -> int | Numeral:
+    fits = len(text) <= 20 and -(2**63) <= int(text) < 2**63
+    return int(text) if fits and text != "-0" else Numeral(text)
 
 
-def read_json(head: str, passages: Iterator[str], suffix: str, source: Source, labelled: bool) -> Table:
-    """Open JSON whose text is `passages`, the first of which is `head`. Only JSON Lines streams."""
-    first, _, rest = head.lstrip().partition("\n")
-    several = bool(rest.strip()) and (_parses(first) or first[0] == rest.lstrip()[0] == "{")
-    if several or (suffix in SUFFIXES[1:] and first.startswith('{"') and not rest.strip()):
-        batches = _line_batches(passages, source)
-    else:
-        rows = _document_rows(_parse("".join(passages), 1, source))
-        batches = (rows[start : start + CHUNK_ROWS] for start in range(0, len(rows), CHUNK_ROWS))
-    blocks = map(_block, batches)
-    sample = next(blocks, None)
-    if sample is None:
-        return Table(iter([]), [], [])
-    text, label = choose_columns(sample, source, labelled)
-    return Table(_with_columns(chain([sample], blocks), text + label), text, label, typed=True)
+EXACT_JSON = json.JSONDecoder(parse_float=_float, parse_int=_int, strict=False)
 
 
-def _line_batches(passages: Iterator[str], source: Source) -> Iterator[list[Any]]:
-    number = 1
-    for lines in map(split_lines, passages):
-        for start in range(0, len(lines), CHUNK_ROWS):
-            batch = lines[start : start + CHUNK_ROWS]
-            try:
-                rows = list(map(orjson.loads, batch))
-            except orjson.JSONDecodeError:  # blank lines, and the NaN that Python writes, are welcome
-                rows = [_parse(line, at, source) if line.strip() else None for at, line in enumerate(batch, number)]
-            yield rows
-            number += len(batch)
-
-
-def _parse(text: str, first_line: int, source: Source) -> Any:
-    try:
-        return json.loads(text.removeprefix("\ufeff"), strict=False)
-    except (ValueError, RecursionError) as error:
-        line = first_line + getattr(error, "lineno", 1) - 1
-        reason = getattr(error, "msg", error)
-        raise DPCNNError(f"Line {line} of {source} is not valid JSON ({reason}). Mend or remove it.") from error
-
-
-def _document_rows(document: Any) -> list[Any]:
-    """Return the rows of a list, of an object that wraps one, or of any layout of pandas' `to_json`."""
-    if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        names = list(map(str, document["columns"]))
-        return [dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in document["data"]]
-    values = list(document.values())
-    wrapped = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
-    if len(wrapped) == 1 and "text" not in document:
-        return wrapped[0]
-    if values and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
-        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-    if values and all(isinstance(value, dict) for value in values):
-        if all(map(str.isdecimal, values[0])) or "text" in document:  # by column, then by row
-            keys = dict.fromkeys(chain.from_iterable(values))
-            return [{name: column.get(key) for name, column in document.items()} for key in keys]
-        return [{"index": key, **row} for key, row in document.items()]
-    return [document]
-
-
-def _block(rows: list[Any]) -> Block:
-    if set(map(type, rows)) != {dict}:
-        rows = list(map(_as_object, rows))
-    names = list(dict.fromkeys(chain.from_iterable(rows))) or ["text"]
-    return {name: [row.get(name) for row in rows] for name in names}
-
-
-def _as_object(row: Any) -> dict[str, Any]:
+def as_object(row: Any) -> dict[str, Any]:
+    """An array's items are columns numbered from 1, and a lone value is a text."""
+    if isinstance(row, dict):
+        return row
     if isinstance(row, list):
         return {str(number): cell for number, cell in enumerate(row, 1)}
-    return row if isinstance(row, dict) else {} if row is None else {"text": row}
+    return {} if row is None else {"text": row}
 
 
-def _with_columns(blocks: Iterator[Block], needed: list[str]) -> Iterator[Block]:
-    """Rows may leave a key out, or spell it in another case."""
-    for block in blocks:
-        size = len(next(iter(block.values())))
-        for name in needed:
-            column = block.get(name, [None] * size)
-            for other in block:
-                if other != name and folded(other) == folded(name):
-                    column = [spare if cell is None else cell for cell, spare in zip(column, block[other], strict=True)]
-            block[name] = column
-        yield block
+class Records(Mapping[str, list[Any]]):
+    """A column is built only when it is asked for, as each row may have keys of its own.
+
+    `lines` holds each row's JSON as it was read, if there is such. Without `rows`, they are parsed from it exactly.
+    """
+
+    def __init__(self, rows: list[dict[str, Any]] | None = None, lines: list[str] | None = None) -> None:
+        self._rows, self.lines = rows, lines
+        self.height = len(rows or lines or ())
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        if self._rows is None:
+            self._rows = list(map(EXACT_JSON.decode, self.lines or ()))
+        return self._rows
+
+    @cached_property
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(chain.from_iterable(self.rows))
+
+    def __getitem__(self, name: str) -> list[Any]:
+        if name not in self._names:
+            raise KeyError(name)
+        return [row.get(name) for row in self.rows]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def exact(self) -> "Records":
+        return Records(lines=self.lines) if self.lines else self
+
+    def take(self, places: Sequence[int]) -> "Records":
+        rows = self._rows and [self._rows[place] for place in places]
+        return Records(rows, self.lines and [self.lines[place] for place in places])

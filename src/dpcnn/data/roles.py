@@ -1,135 +1,208 @@
-"""Which columns hold the texts and which the labels."""
+"""Which columns hold the texts and which the labels: by flag, by a model's memory, by format, by name, by content."""
 
-import logging
 import re
+import shlex
+from functools import cached_property
 from typing import Any
 
-from dpcnn.data.columns import as_list, is_missing
-from dpcnn.data.source import Block, Source
+from dpcnn.data.names import LABEL_NAMES, SCORE_NAMES, TEXT_NAMES, folded, is_id, predicted_columns
+from dpcnn.data.paths import column, nested_fields
+from dpcnn.data.source import Source
+from dpcnn.data.table import SAMPLE_ROWS, Table, cells, height, rows_at_once, take
+from dpcnn.data.values import amount_of_text, filled, is_number, repeats
+from dpcnn.data.verdicts import verdict_columns
 from dpcnn.errors import DPCNNError
 
-log = logging.getLogger("dpcnn")
-
-# A name of the first rank wins over any of the second.
-TEXT_NAMES = (
-    {"text", "texts"},
-    {"sentence", "content", "body", "message", "review", "comment", "tweet", "document", "description", "question"}
-    | {"utterance", "query", "title", "headline", "subject", "commenttext", "reviewtext", "texto", "texte"}
-    | {"文本", "内容", "评论", "标题"},
-)
-LABEL_NAMES = (
-    {"label", "labels"},
-    {"class", "category", "categories", "target", "sentiment", "intent", "topic", "tag", "tags", "classindex"}
-    | {"标签", "类别", "分类"},
-)
-_ID_NAME = re.compile(r"|index|idx|id|unnamed\d+|indexlevel\d+")
-NUMBER = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
+_FEW_ROWS = 20  # too few to expect a label to repeat
 
 
-def folded(name: Any) -> str:
-    """Return a column's name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", str(name)).casefold()
+def choose_columns(table: Table, source: Source, labelled: bool, scores: bool) -> tuple[list[str], list[str]]:
+    """Return the text columns and, if `labelled`, the label columns."""
+    roles = _Roles(table, source, labelled, scores)
+    roles.choose()
+    return roles.text, roles.label if labelled else []
 
 
-def choose_columns(sample: Block, source: Source, labelled: bool) -> tuple[list[str], list[str]]:
-    """Return the text and label columns: by flag, else by name, else by what the first rows hold."""
-    names = list(sample)
-    text = _find_all(source.text, names, source, "--text")
-    label = _find_all(source.label, names, source, "--label") if labelled else []
-    if set(text) & set(label):
-        raise DPCNNError("--text and --label name the same column. Name different ones.")
+class _Roles:
+    def __init__(self, table: Table, source: Source, labelled: bool, scores: bool) -> None:
+        self.table, self.source, self.labelled, self.scores = table, source, labelled, scores
+        self.names = list(table.sample)
+        self.predicted = predicted_columns(self.names)
+        self.label_names = SCORE_NAMES if scores else LABEL_NAMES
+        self.text: list[str] = []
+        self.label: list[str] = []
 
-    def free() -> list[str]:
-        return [name for name in names if name not in text + label]
+    def choose(self) -> None:
+        self.text = self._flagged("text", optional=self.source.secondary)
+        self.label = self._flagged("label", optional=self.source.secondary or not self.labelled)
+        if set(self.text) & set(self.label):
+            raise DPCNNError("--text and --label name the same column. Name different ones.")
+        self.text = self.text or self._remembered("text") or self._unused(self.table.text) or self._named("text")
+        if self.labelled:
+            self.label = (
+                self.label or self._remembered("label") or self._unused(self.table.label) or self._named("label")
+            )
+        self.text = self.text or self._longest()
+        if not self.text and height(self.table.sample):
+            raise self._unclear("text")
+        if self.labelled and not self.label:
+            self.label = self._only_labels()
+            if not self.label:
+                raise self._unclear("label")
 
-    text = text or _named(free(), TEXT_NAMES, sample, source, "--text")
-    if labelled:
-        label = label or _named(free(), LABEL_NAMES, sample, source, "--label")
-    text = text or _prose(sample, free())
-    if not text:
-        raise _unclear(sample, source, "--text")
-    if labelled and not (label := label or _categories(sample, free())):
-        raise _unclear(sample, source, "--label")
-    announce_columns(text, label, source)
-    return text, label
+    # What is declared
 
+    def _flagged(self, role: str, optional: bool) -> list[str]:
+        wanted = [name.removeprefix(self.table.prefix) for name in getattr(self.source, role)]
+        found = [self._find(name) or self._numbered(name) for name in wanted]
+        if all(found) or (optional and (not any(found) or (role == "label" and not self.labelled))):
+            return list(filter(None, found))
+        raise self._stop(f"{self.source} has no column {wanted[found.index('')]!r}.", role)
 
-def announce_columns(text: list[str], label: list[str], source: Source) -> None:
-    labels = f" and labels from {', '.join(map(repr, label))}" if label else ""
-    log.info("Taking texts from column %s%s of %s.", " + ".join(map(repr, text)), labels, source)
-
-
-def _find_all(wanted: tuple[str, ...], names: list[str], source: Source, flag: str) -> list[str]:
-    try:
-        return [_find(name, names, source, flag) for name in wanted]
-    except DPCNNError:
-        if source.secondary:
+    def _remembered(self, role: str) -> list[str]:
+        """Columns that had only numbers for names mean nothing in a file of another width."""
+        width = self.source.recall("width")
+        if not self.table.has_columns or width not in (None, len(self.names)):
             return []
-        raise
+        wanted = self.source.recall(role) or []
+        found = self._unused([name for name in map(self._find, wanted) if name and name not in self.predicted])
+        if found and len(found) < len(wanted):
+            flags = " ".join(f"--{role} {shlex.quote(name)}" for name in found)
+            raise DPCNNError(
+                f"Expected the {role} columns {_listed(wanted)}, as in training, but {self.source} has only "
+                f"{_listed(found)}. Add what is missing, or pass {flags} to do without it."
+            )
+        return found
 
+    def _find(self, wanted: str) -> str:
+        """Return the column or the nested field of that name, or "" if there is none."""
+        if wanted in self.table.sample:
+            return wanted
+        similar = [name for name in self.names if folded(name) == folded(wanted) != ""]
+        if len(similar) == 1:
+            return similar[0]
+        nested = "." in wanted and any(cell is not None for cell in column(self.table.sample, wanted))
+        return wanted if nested else ""
 
-def _find(wanted: str, names: list[str], source: Source, flag: str) -> str:
-    if wanted in names:
-        return wanted
-    similar = [name for name in names if folded(name) == folded(wanted)]
-    if len(similar) == 1:
-        return similar[0]
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        return names[int(wanted) - 1]
-    raise DPCNNError(f"{source} has no column {wanted!r}. Its columns are {_listed(names)}. Name one with {flag}.")
+    def _numbered(self, wanted: str) -> str:
+        return self.names[int(wanted) - 1] if wanted.isdecimal() and 1 <= int(wanted) <= len(self.names) else ""
 
+    def _unused(self, names: Any) -> list[str]:
+        taken = {*self.text, *self.label}
+        return [name for name in names if name not in taken]
 
-def _named(names: list[str], ranks: tuple[set[str], ...], sample: Block, source: Source, flag: str) -> list[str]:
-    for rank in ranks:
-        # A repeated header is read as "text" and "text (2)", and is as unclear as two different names.
-        found = [name for name in names if folded(re.sub(r" \(\d+\)$", "", name)) in rank]
-        if len(found) > 1:
-            raise _unclear(sample, source, flag)
-        if found and (rank is ranks[0] or flag == "--label" or _prose(sample, names) in ([], found)):
+    def _named(self, role: str) -> list[str]:
+        for rank, usual in enumerate(TEXT_NAMES if role == "text" else self.label_names):
+            # A name that the header repeats is read as "text" and "text (2)", and is as unclear as two names.
+            found = [name for name in self._candidates() if folded(re.sub(r" \(\d+\)$", "", name)) in usual]
+            if not found:
+                continue
+            doubtful = role == "text" and (_is_nested(self._values(found[0])) or (rank and self._outweighed(found)))
+            if len(found) > 1 or doubtful:
+                raise self._unclear(role)
             return found
-        if found:  # such as a "subject" beside far longer texts
-            raise _unclear(sample, source, flag)
-    return []
-
-
-def _prose(sample: Block, names: list[str]) -> list[str]:
-    """Return the one column whose texts are much longer than those of any other, if there is one."""
-    lengths = {}
-    for name in names:
-        cells = [cell for cell in _filled(sample[name]) if isinstance(cell, str) and not NUMBER.fullmatch(cell)]
-        if cells and not _ID_NAME.fullmatch(folded(name)):
-            # Repeats count once, so that long class names do not outweigh short texts.
-            lengths[name] = sum(map(len, set(cells)))
-    ranked = sorted(lengths, key=lengths.__getitem__, reverse=True)
-    if len(ranked) > 1 and lengths[ranked[0]] < 2 * lengths[ranked[1]]:
         return []
-    return ranked[:1] or (names if len(sample) == 1 else [])
+
+    def _outweighed(self, found: list[str]) -> bool:
+        """Such as a `subject` beside far longer texts."""
+        return _far_longest(self._plain_columns()) not in ([], found)
+
+    # The two guesses from content
+
+    def _longest(self) -> list[str]:
+        plain = {name: values for name, values in self._plain_columns().items() if not self._names_labels(name)}
+        if len(self.names) == 1 and plain:
+            return list(plain)
+        return [name for name in _far_longest(plain | self._fields) if name in plain]
+
+    def _names_labels(self, name: str) -> bool:
+        return any(folded(name.rpartition(".")[2]) in usual for usual in self.label_names)
+
+    def _only_labels(self) -> list[str]:
+        verdicts = verdict_columns(self._sample)
+        columns = {name: values for name in self._candidates() if (values := self._values(name))}
+        columns = {name: columns[name] for name in columns if name not in verdicts} or columns
+        numbers = [name for name, values in columns.items() if 2 * sum(map(is_number, values)) > len(values)]
+        found = numbers if self.scores else [name for name, values in columns.items() if repeats(values)]
+        if not found and len(columns) == 1:
+            fractions = numbers and not all(str(value).isdecimal() for value in columns[numbers[0]])
+            found = list(columns) if fractions or height(self._sample) < _FEW_ROWS else []
+        return found if len(found) == 1 else []
+
+    def _candidates(self) -> list[str]:
+        """Leave out ids, our own predictions, and columns that the header does not name."""
+        headers = self.table.origin.headers
+        names = [name for name in self._unused(self.names) if name not in self.predicted]
+        return [name for name in names if not is_id(headers.get(name, name))]
+
+    @cached_property
+    def _sample(self) -> Any:
+        rows = min(SAMPLE_ROWS, rows_at_once(len(self.names)), height(self.table.sample))
+        return take(self.table.sample, range(rows))
+
+    def _values(self, name: str) -> list[Any]:
+        return filled(cells(self._sample[name])) if name in self._sample else []
+
+    def _plain_columns(self) -> dict[str, list[Any]]:
+        return {name: values for name in self._candidates() if not _is_nested(values := self._values(name))}
+
+    @cached_property
+    def _fields(self) -> dict[str, list[Any]]:
+        return nested_fields({name: self._values(name) for name in self.names if name not in self.predicted})
+
+    # Stopping
+
+    def _unclear(self, role: str) -> DPCNNError:
+        if role == "label" and (ours := [name for name in self.names if name in self.predicted]):
+            return DPCNNError(
+                f"Column {ours[0]!r} of {self.source} holds what dpcnn predict wrote, which is not the truth. Name the "
+                f"column of true labels with --label; if you have corrected that one, pass --label {ours[0]}."
+            )
+        return self._stop(f"Cannot tell which column of {self.source} holds the {role}s.", role)
+
+    def _stop(self, cause: str, role: str) -> DPCNNError:
+        names = [name for name in self.names if not _is_nested(self._values(name))]
+        names = list(dict.fromkeys([*names, *self._fields]))
+        several = "to join several" if role == "text" else "for several 0/1 columns"
+        example = f", such as {flags}" if (flags := self._example()) else ""
+        return DPCNNError(
+            f"{cause} Its columns are {_listed(names)}. Name one with --{role}{example}; repeat the flag {several}."
+        )
+
+    def _example(self) -> str:
+        """Return the likeliest flags, whole, so that following them leads to no further stop."""
+        fields = {name: values for name, values in (self._plain_columns() | self._fields).items() if values}
+        text = self.text or sorted(fields, key=lambda name: _text_rank(name, fields[name]), reverse=True)[:1]
+        if not text:
+            return ""
+        others = [name for name in fields if name not in text and len(set(map(str, fields[name]))) > 1]
+        ranked = sorted(others, key=lambda name: self._label_rank(name, fields[name], text[0]), reverse=True)
+        label = (self.label or ranked[:1]) if self.labelled else []
+        flags = [("--text", name) for name in text] + [("--label", name) for name in label]
+        return " ".join(f"{flag} {shlex.quote(self.table.prefix + name)}" for flag, name in flags)
+
+    def _label_rank(self, name: str, values: list[Any], text: str) -> tuple[bool, ...]:
+        beside = name.rpartition(".")[0] == text.rpartition(".")[0]
+        return (self._names_labels(name), all(map(is_number, values)) if self.scores else repeats(values), beside)
 
 
-def _categories(sample: Block, names: list[str]) -> list[str]:
-    """Return the one column that could hold labels, if there is just one."""
-    names = [name for name in names if not _ID_NAME.fullmatch(folded(name)) and _filled(sample[name])]
-    repeating = [name for name in names if repeats(_filled(sample[name]))]
-    if len(names) == 1 and len(sample[names[0]]) < 20:  # too few rows to expect repeats
-        return names
-    return repeating if len(repeating) == 1 else []
+def _text_rank(name: str, values: list[Any]) -> tuple[bool, int]:
+    return folded(name.rpartition(".")[2]) in TEXT_NAMES[0], amount_of_text(values)
 
 
-def repeats(cells: list[Any]) -> bool:
-    """Tell whether values recur as labels do, unlike ids and texts."""
-    return len(set(map(str, cells))) <= 0.8 * len(cells)
+def _far_longest(columns: dict[str, list[Any]]) -> list[str]:
+    """Return the one column with at least twice the text of any other, if there is one."""
+    ranked = sorted(((amount_of_text(values), name) for name, values in columns.items()), reverse=True)
+    (most, name), (second, _) = [*ranked, (0, ""), (0, "")][:2]
+    return [name] if most and most >= 2 * second else []
 
 
-def _filled(column: Any) -> list[Any]:
-    return [cell for cell in as_list(column[:2000]) if not is_missing(cell) and str(cell).strip()]
+def _is_nested(values: list[Any]) -> bool:
+    return any(isinstance(value, dict) or (isinstance(value, list) and _is_several(value)) for value in values)
 
 
-def _unclear(sample: Block, source: Source, flag: str) -> DPCNNError:
-    what, several = ("texts", "to join several") if flag == "--text" else ("labels", "for several 0/1 columns")
-    return DPCNNError(
-        f"Cannot tell which column of {source} holds the {what}. Its columns are {_listed(list(sample))}. "
-        f"Name it with {flag} COLUMN; repeat the flag {several}."
-    )
+def _is_several(items: list[Any]) -> bool:
+    return len(items) > 1 or any(isinstance(item, list | dict) for item in items)
 
 
 def _listed(names: list[str]) -> str:

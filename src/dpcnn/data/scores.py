@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -39,20 +40,20 @@ class ScoreReader:
         self._unclear: str | None = None  # the first cell such as 1,234, with its place
         self._decimal_commas = False
 
-    def read(self, cells: list[Any], first_row: int, place: str) -> np.ndarray:
-        """Return the scores of consecutive rows, with NaN where there is none."""
+    def read(self, cells: list[Any], place: Callable[[int], str]) -> np.ndarray:
+        """Return the cells' scores, with NaN where there is none. `place` names a cell's row from its index."""
         scores = list(map(as_score, cells))
-        for row, (cell, score) in enumerate(zip(cells, scores, strict=True), first_row):
+        for row, (cell, score) in enumerate(zip(cells, scores, strict=True)):
             if score is None:
                 raise DPCNNError(
-                    f"Row {row:,} of {place} has the score {cell!r:.60}, which is not a finite number. "
+                    f"{place(row)} has the score {cell!r:.60}, which is not a finite number. "
                     "Mend it, or empty it to skip the row."
                 )
             if isinstance(cell, str) and "," in cell:
                 if not _THOUSANDS.fullmatch(cell.strip()):
                     self._decimal_commas = True
                 elif self._unclear is None:
-                    self._unclear = f"Row {row:,} of {place} has the score {cell!r}"
+                    self._unclear = f"{place(row)} has the score {cell!r}"
         return np.array(scores, np.float64)
 
     def finish(self) -> None:
@@ -73,6 +74,6 @@ def encode_scores(values: Any) -> Scores:
     elif names or getattr(values, "ndim", 1) > 1:
         raise DPCNNError("Expected one score per text, got several columns. Pass one, or fit a model for each.")
     reader = ScoreReader()
-    scores = reader.read(as_list(values, "scores"), 0, "the scores (counting from 0)")
+    scores = reader.read(as_list(values, "scores"), lambda row: f"Row {row:,} (counting from 0)")
     reader.finish()
     return Scores(scores)

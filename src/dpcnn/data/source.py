@@ -1,14 +1,16 @@
-"""What to read, and the one shape in which every format hands it over."""
+"""What to read, what the user has declared about it, and the limits on it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-CHUNK_ROWS = 32_768
-CHUNK_CHARACTERS = 4_000_000
-MAX_ROW_CHARACTERS = 100_000_000
+from dpcnn.errors import DPCNNError
 
-Block = dict[str, Any]  # some rows, by column; a column is a list, a tuple or an Arrow array
+MAX_COLUMNS = 25_000
+MAX_ROW_CHARACTERS = 100_000_000
+MAX_WHOLE_BYTES = 512 << 20  # of a document that cannot be read a row at a time, once unpacked
+MAX_SHEET_CELLS = 20_000_000  # rows times columns; the spreadsheet library takes 32 bytes for each, empty or not
+
+NONE = "none"  # as --delimiter or --label-separator: nothing separates
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Source:
     label: tuple[str, ...] = ()  # several are 0/1 columns, one per class
     encoding: str | None = None
     label_separator: str | None = None
-    secondary: bool = False  # the columns were named for another file, so they count only if this one has them
+    secondary: bool = False  # the flags were given for another file, so they count only where they fit this one
     delimiter: str | None = None
     header: bool | None = None
     remembered: dict[str, Any] | None = None  # a model's columns, as `Examples.columns` gave them
@@ -29,20 +31,22 @@ class Source:
     def paths(self) -> tuple[str, ...]:
         return self.path if isinstance(self.path, tuple) else (self.path,)
 
+    def recall(self, key: str) -> Any:
+        return (self.remembered or {}).get(key)
+
     def __str__(self) -> str:
         if len(self.paths) > 1:
             return f"{self.paths[0]} and {len(self.paths) - 1:,} more"
         return "standard input" if self.paths in ((), ("-",)) else str(self.paths[0])
 
 
-@dataclass
-class Table:
-    """An opened source: its rows, and which columns hold the texts and the labels."""
+def check_width(columns: int, place: object) -> None:
+    if columns > MAX_COLUMNS:
+        raise DPCNNError(f"{place} has more columns than the limit of {MAX_COLUMNS:,}. Keep only those that you need.")
 
-    blocks: Iterator[Block]
-    text: list[str]
-    label: list[str]
-    typed: bool = False  # False if the format saves numbers as text
-    escaped_line_breaks: bool = False  # the paper's data sets write backslash-n
-    class_names: list[str] | None = None  # what the labels 0, 1, ... stand for
-    tagged: bool = False  # labels are lists by the format's nature, so only a longer one means multi-label
+
+def too_large(source: Source) -> DPCNNError:
+    return DPCNNError(
+        f"{source} must be read whole, and unpacked it is over the limit of {MAX_WHOLE_BYTES >> 20} MiB. "
+        "Save it as JSON Lines, CSV or a plain .parquet file, which may have any size."
+    )

@@ -1,0 +1,111 @@
+"""The classes that a file's distinct labels stand for."""
+
+import logging
+import re
+import shlex
+import unicodedata
+from collections import Counter
+from typing import Any
+
+from dpcnn.data.labels import PLAIN_NUMBER, as_number
+from dpcnn.data.records import Numeral
+from dpcnn.data.source import NONE, Source
+from dpcnn.data.values import is_number
+from dpcnn.errors import DPCNNError
+
+log = logging.getLogger("dpcnn")
+
+_EXPONENT = re.compile(r"-?[0-9](?:\.[0-9]+)?[eE][-+][0-9]{1,2}")  # as NumPy's savetxt writes whole numbers too
+_GAP = re.compile(r"\sand\s|[\W_]+")
+_LIST_MARKS = frozenset(",;|#\n\t，；、،")  # rare inside the name of one class, unlike a space or a hyphen
+
+
+def interpret(values: list[Any], untyped: bool, class_names: list[str] | None, source: Source) -> list[Any]:
+    """Return the class of each label. `untyped` says that the format saves numbers as text."""
+    if untyped or not any(type(value) is str for value in values):
+        values = _as_numbers(values)
+    if all(type(value) in (int, float) for value in values):
+        whole = all(value % 1 == 0 for value in values)
+        values = list(map(int if whole else float, values))
+        return _named(values, class_names, source) if whole and class_names else values
+    names = {value for value in values if isinstance(value, str)}
+    values = [_composed(value, names) if isinstance(value, str) else value for value in values]
+    if source.label_separator is None:
+        _refuse_joined_labels({str(value) for value in values}, source)
+    _point_out_slips({value for value in values if isinstance(value, str)}, len(set(values)))
+    return values
+
+
+def _as_numbers(values: list[Any]) -> list[Any]:
+    """Either all become numbers or none does. A fraction must be written back the same, so 1.10 is no number."""
+    numbers = []
+    for value in values:
+        text = str(value)
+        if (_EXPONENT.fullmatch(text) or isinstance(value, Numeral)) and "e" in text.lower():
+            numbers.append(float(text))
+        elif not isinstance(value, str):
+            numbers.append(value)
+        elif PLAIN_NUMBER.fullmatch(text) and (isinstance(number := as_number(text), int) or repr(number) == text):
+            numbers.append(number)
+        else:
+            return [str(value) if type(value) is float else value for value in values]
+    return numbers
+
+
+def _composed(name: str, names: set[str]) -> str:
+    """An accent may be stored apart from its letter, as macOS does. Unicode holds both forms to be one text."""
+    composed = unicodedata.normalize("NFC", name)
+    return composed if composed in names else name
+
+
+def _refuse_joined_labels(names: set[str], source: Source) -> None:
+    """Stop if most labels with some mark in them fall apart there into labels that occur elsewhere."""
+    split: dict[str, dict[str, list[str]]] = {}
+    for name in sorted(names):
+        marks = {gap.strip(" ") if gap != " and " and gap.strip(" ") else gap for gap in _GAP.findall(name)}
+        for mark in sorted(marks) if not re.fullmatch(r"[-+]?[0-9]*\.[0-9]+", name) else ():
+            if len(parts := [part.strip() for part in name.split(mark) if part.strip()]) > 1:
+                split.setdefault(mark, {})[name] = parts
+    for mark, parts_of in sorted(split.items(), key=lambda item: item[0] not in _LIST_MARKS):
+        joined = _joined(parts_of, names, mark in _LIST_MARKS)
+        flag = "--label-separator " + shlex.quote(mark.replace("\r", "").replace("\n", r"\n").replace("\t", r"\t"))
+        if 2 * len(joined) >= len(parts_of):
+            raise DPCNNError(
+                f"{source} has labels such as {joined[0]!r:.80}. If that is the {len(parts_of[joined[0]])} labels "
+                f"{', '.join(map(repr, parts_of[joined[0]])):.120}, pass {flag}. "
+                f"If it is one class, pass --label-separator {NONE}."
+            )
+        if joined or mark in _LIST_MARKS:
+            log.info("Taking %r as one label. If it is several, pass %s.", (joined or list(parts_of))[0], flag)
+
+
+def _joined(parts_of: dict[str, list[str]], names: set[str], usual_mark: bool) -> list[str]:
+    if not usual_mark:
+        return [name for name, parts in parts_of.items() if names.issuperset(parts)]
+    uses = Counter(part for parts in parts_of.values() for part in set(parts))
+    return [
+        name for name, parts in parts_of.items() if names.intersection(parts) or all(uses[part] > 1 for part in parts)
+    ]
+
+
+def _point_out_slips(names: set[str], classes: int) -> None:
+    """Labels are taken as they are, but those that look like slips of the hand are named."""
+    spellings: dict[Any, str] = {}
+    for name in sorted(names):
+        plain = unicodedata.normalize("NFKC", name).casefold().strip("[]").rstrip(".")
+        first = spellings.setdefault(as_number(plain) if PLAIN_NUMBER.fullmatch(plain) else plain, name)
+        if first != name:
+            log.info("Taking %r and %r as two classes. If they are one, spell them alike.", first, name)
+    words = sorted(name for name in names if not is_number(name))
+    if 0 < 2 * len(words) <= classes:
+        log.info("Most labels are numbers, but %r is not. It is a class too; empty its cells to skip them.", words[0])
+
+
+def _named(numbers: list[int], class_names: list[str], source: Source) -> list[str]:
+    if strays := [number for number in numbers if not 0 <= number < len(class_names)]:
+        raise DPCNNError(
+            f"{source} has the label {strays[0]}, but the class.txt beside it names only the classes 0 to "
+            f"{len(class_names) - 1}. Add the missing names, or move class.txt away to keep the numbers."
+        )
+    log.info("Naming the classes after class.txt.")
+    return [class_names[number] for number in numbers]

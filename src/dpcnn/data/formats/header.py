@@ -1,0 +1,101 @@
+"""Which row is the header. No row that may be data is ever taken for it, or for a title above it."""
+
+from typing import Any
+
+from dpcnn.data.names import roles_named
+from dpcnn.data.source import Source
+from dpcnn.data.values import filled, is_closed, is_number
+from dpcnn.errors import DPCNNError
+
+Row = list[Any]
+TITLE_ROWS = 30  # how far down a header may be
+
+
+def find_header(rows: list[Row], source: Source, expected: bool) -> int | None:
+    """Return the header's index among the first rows, or None. `expected` says that the format usually has one."""
+    first = _first_full_row(rows, source)
+    if source.header is False or first is None:
+        return None
+    row, below = rows[first], [other for other in rows[first + 1 :] if other != rows[first]]
+    if roles_named(row, source, ranks=1) or (roles_named(row, source) and not _recurs(row, below)):
+        return first
+    if (named := _named_below_titles(rows, first, source)) is not None:
+        return named
+    return first if source.header or _is_header(row, below, source, expected) else None
+
+
+def _first_full_row(rows: list[Row], source: Source) -> int | None:
+    """Return the first row that is about as full as most, or that names the columns."""
+    counts = [len(filled(row)) for row in rows]
+    usual = sorted(filter(None, counts))[sum(map(bool, counts)) // 2] if any(counts) else 1
+    for index, (row, count) in enumerate(zip(rows[:TITLE_ROWS], counts, strict=False)):
+        if count >= max(min(usual, 2), usual - 1) or (count > 1 and roles_named(row, source)):
+            return index
+        if len(row) >= usual and roles_named(row, source, ranks=1):  # such as pandas' ",text"
+            return index
+    return None
+
+
+def _named_below_titles(rows: list[Row], first: int, source: Source) -> int | None:
+    """Return a later row that names the columns, if the full rows above it are unlike those below."""
+    for index in range(first + 1, min(len(rows), TITLE_ROWS)):
+        row, below = rows[index], rows[index + 1 :]
+        set_apart, named = not filled(rows[index - 1]), roles_named(row, source)
+        if named < (1 if set_apart else 2) or _recurs(row, [other for other in below if other != row]):
+            continue
+        declared = roles_named(row, source, ranks=1) == named
+        if any(_recurs(rows[above], rows[above + 1 :]) for above in range(first, index)):
+            if declared and named == 2:
+                raise DPCNNError(
+                    f"Row {index + 1} of {source}, {_shown(row)}, looks like the header, but the rows above it look "
+                    "like data. Move it to the top, or pass --no-header to read it as data too."
+                )
+        elif declared or any(map(is_closed, _columns(row, below))):
+            return index
+    return None
+
+
+def _is_header(row: Row, below: list[Row], source: Source, expected: bool) -> bool:
+    """Judge a first row that has none of the usual names."""
+    cells = [str(cell).strip() for cell in filled(row)]
+    if len(cells) > 1 and cells == [str(number) for number in range(len(cells))]:  # as pandas names columns
+        return True
+    if _recurs(row, below) or any(map(is_number, cells)):
+        return False
+    columns = [column for cell, column in zip(row, _columns(row, below), strict=True) if filled([cell]) and column]
+    stands_out = any(is_closed(column) or all(map(is_number, column)) for column in columns)
+    short = all(map(_is_short, cells))
+    if len(cells) > 1 and short and stands_out:
+        return True
+    if not expected or not (short or stands_out):
+        return False
+    if len(cells) > 1 and short and (not below or any(map(_is_prose, columns))):
+        return True
+    raise DPCNNError(
+        f"Cannot tell whether the first row of {source}, {_shown(row)}, names its columns or is data. "
+        "Pass --header if it names them, or --no-header if it is data."
+    )
+
+
+def _recurs(row: Row, below: list[Row]) -> bool:
+    """Labels recur in their column; names and titles do not."""
+    columns = _columns(row, below)
+    return any(filled([cell]) and str(cell).strip() in column for cell, column in zip(row, columns, strict=True))
+
+
+def _columns(row: Row, below: list[Row]) -> list[list[str]]:
+    columns = (filled(other[index] for other in below if index < len(other)) for index in range(len(row)))
+    return [[str(cell).strip() for cell in column] for column in columns]
+
+
+def _is_short(cell: str) -> bool:
+    """As short as a column's name: three words, or ten Chinese characters."""
+    return len(cell.split()) <= 3 and len(cell.encode(errors="replace")) <= 30
+
+
+def _is_prose(column: list[str]) -> bool:
+    return 2 * sum(map(_is_short, column)) <= len(column)
+
+
+def _shown(row: Row) -> str:
+    return f"{', '.join(repr(str(cell)) for cell in filled(row)[:5]):.120}"
