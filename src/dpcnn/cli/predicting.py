@@ -44,8 +44,8 @@ def predict(
     if resume and not to_folder:
         raise DPCNNError("--resume skips the inputs that have their output in a folder, so it needs -o FOLDER/.")
     predictor = dpcnn.load(model, threads, early_exit)
-    data = replace(data, remembered=None)
-    answer = partial(answer_columns, predictor, top=top, min_probability=min_probability)
+    data = replace(data, remembered=predictor.columns)
+    answer = partial(answer_columns, predictor, top=top, min_probability=min_probability, probabilities=probabilities)
     read = partial(_chunks, added_columns=len(answer([])))  # which also checks the flags against the model
 
     def batches(source: Source) -> Iterator[tuple["Chunk", dict[str, list[Any]]]]:

@@ -17,15 +17,15 @@ Columns = dict[str, list[Any]]
 
 
 def answer_columns(
-    predictor: Predictor, texts: list[str], top: int | None = None, min_probability: float | None = None
+    predictor: Predictor, texts: list[str], top: int | None = None, min_probability: float | None = None, probabilities: bool = False
 ) -> Columns:
     """`label` and `probability`, `labels` and `probabilities`, or `score`; and `top`, if it is asked for.
 
-    `min_probability` replaces the model's threshold.
+    `min_probability` replaces the model's threshold. `probabilities` adds `probability_<class>` for each class.
     """
     task: Any = predictor.task
-    if not task.classes and (top is not None or min_probability is not None):
-        raise DPCNNError("A regression model answers with a score, so it has no top labels and no least probability.")
+    if not task.classes and (top is not None or min_probability is not None or probabilities):
+        raise DPCNNError("A regression model answers with a score, so it has no top labels and no probabilities.")
     if top is not None and top < 1:
         raise DPCNNError(f"top must be at least 1, not {top}.")
     if min_probability is not None:
@@ -39,6 +39,8 @@ def answer_columns(
         found = _COLUMNS[type(task)](task, predictions)
         if top:
             found["top"] = _likeliest(task, predictions, top)
+        if probabilities:
+            found |= zip((f"probability_{name}" for name in task.classes), predictions.T.tolist(), strict=True)
         for name, values in found.items():
             columns.setdefault(name, []).extend(values)
     return columns
