@@ -17,7 +17,11 @@ Columns = dict[str, list[Any]]
 
 
 def answer_columns(
-    predictor: Predictor, texts: list[str], top: int | None = None, min_probability: float | None = None, probabilities: bool = False
+    predictor: Predictor,
+    texts: list[str],
+    top: int | None = None,
+    min_probability: float | None = None,
+    probabilities: bool = False,
 ) -> Columns:
     """`label` and `probability`, `labels` and `probabilities`, or `score`; and `top`, if it is asked for.
 
