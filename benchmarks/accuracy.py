@@ -5,11 +5,12 @@ A name such as sst2:500 trains on a sample of that many rows. Results are cached
 
 import argparse
 import math
+from concurrent.futures import ThreadPoolExecutor
 from statistics import geometric_mean
 
 import corpora
 from peers import PEERS, peer_errors
-from runs import run
+from runs import in_a_process, run
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 VARIANTS = {
@@ -31,23 +32,32 @@ def main():
     parser.add_argument("names", nargs="*")
     parser.add_argument("--variant", choices=VARIANTS, default="auto")
     parser.add_argument("--threads", type=int)
+    parser.add_argument("--jobs", type=int, default=1, help="corpora at a time")
     arguments = parser.parse_args()
-    errors, costs, ratios, gains = [], [], [], []
-    for name in arguments.names or corpora.names(arguments.folder):
-        peers, variant = peer_errors(arguments.folder, name), arguments.variant
+    folder, variant = arguments.folder, arguments.variant
+    names = arguments.names or [*corpora.names(folder), "amazon_stars+scores"]
+
+    def measure(name):
         rest = variant == "teacher" and ":" in name
-        ours = run(arguments.folder, variant, name, arguments.threads, rest_unlabeled=rest, **VARIANTS[variant])
-        best = min(peers.values())
-        ahead = (best - ours["error"]) / math.sqrt(best * (1 - best) / ours["rows"])
-        if "ECE" in ours:  # single-label
+        ours = run(folder, variant, name, arguments.threads, rest_unlabeled=rest, **VARIANTS[variant])
+        return ours, in_a_process(peer_errors, folder, name)
+
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        results = list(pool.map(measure, names))
+    errors, costs, ratios, gains = [], [], [], []
+    for name, (ours, peers) in zip(names, results, strict=True):
+        best, scores = min(peers.values()), ours["task"] == "regression"
+        standard_error = (best / math.sqrt(2) if scores else math.sqrt(best * (1 - best))) / math.sqrt(ours["rows"])
+        if ours["task"] == "single-label":
             ratios.append(ours["error"] / best)
             gains.append(ours["error"] / ours.get("linear", ours["error"]))
-        shares = [*map(peers.get, PEERS), *map(ours.get, ("linear", "pyramid", "error"))]
-        errors.append([name, *map(percent, shares), f"{ours['error'] / best:.2f}", f"{ahead:+.1f}"])
-        lost = f"{100 * (ours['error'] - ours['float32']):+.2f}" if "float32" in ours else ""
+        found = [*map(peers.get, PEERS), *map(ours.get, ("linear", "pyramid", "error"))]
+        cells = ["" if value is None else f"{value:.3f}" if scores else percent(value) for value in found]
+        errors.append([name, *cells, f"{ours['error'] / best:.2f}", f"{(best - ours['error']) / standard_error:+.1f}"])
+        lost = ours["error"] - ours.get("float32", math.nan)
         calibration = f"{ours['ECE']:.3f}" if "ECE" in ours else ""
-        sizes = f"{ours['seconds']:.0f}", f"{ours['GB']:.1f}", f"{ours['MB']:.1f}"
-        costs.append([name, *sizes, percent(ours.get("reaching")), lost, calibration])
+        sizes = f"{ours['seconds']:.0f}", f"{ours['GB']:.1f}", f"{ours['MB']:.1f}", percent(ours.get("reaching"))
+        costs.append([name, *sizes, f"{lost:+.4f}" if scores else f"{100 * lost:+.2f}", calibration])
     header = ["test error, %", *PEERS, "linear path", "pyramid", "dpcnn", "over best peer", "standard errors ahead"]
     corpora.print_table(header, errors)
     header = [

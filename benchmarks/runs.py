@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from corpora import RESULTS, cached, read
@@ -16,11 +17,58 @@ def model_path(variant, name):
 
 
 def run(folder, variant, name, threads=None, views=None, rest_unlabeled=False, **settings):
-    def compute():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(_measure, folder, variant, name, threads, views, rest_unlabeled, settings).result()
+    arguments = folder, variant, name, threads, views, rest_unlabeled, settings
+    return cached(f"{variant}/{name}", lambda: in_a_process(_measure, *arguments))
 
-    return cached(f"{variant}/{name}", compute)
+
+def in_a_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def fit(texts, labels, threads, views=None, unlabeled=None, **settings):
+    """The fitted estimator, its seconds, and a function that assembles its parts again with other settings."""
+    import dpcnn
+    from dpcnn.training import pipeline
+
+    kind = dpcnn.DPCNNRegressor if isinstance(labels[0], float) else dpcnn.DPCNNClassifier
+    with patch.object(pipeline, "assemble", wraps=pipeline.assemble) as assemble:
+        began = time.monotonic()
+        estimator = kind(threads=threads, views=views, settings=settings).fit(texts, labels, unlabeled=unlabeled)
+        seconds = time.monotonic() - began
+    network, *parts = assemble.call_args.args
+
+    def assemble_again(**changes):
+        with patch.object(network, "config", replace(network.config, **changes)):
+            return pipeline.assemble(network, *parts)
+
+    return estimator, seconds, assemble_again
+
+
+def targets_of(task, labels):
+    """A label that the model lacks leaves its row with no target, so that it counts as an error."""
+    from dpcnn.data.labels import encode_labels
+
+    if not task.classes:
+        return task.targets(np.array(labels)[:, None])
+    return task.targets(encode_labels(labels).matched(task.classes).matrix()[:, : task.outputs])
+
+
+def error(task, logits, targets):
+    """One minus accuracy or micro-F1, or the RMSE."""
+    figure = task.figure(logits, targets)
+    return 1 - figure if task.classes else figure
+
+
+def calibration_figures(model, tokens, targets):
+    from dpcnn.reporting.confidence import calibration_error
+
+    if model.task.name != "single-label":
+        return {}
+    probabilities = model.predictions(tokens)
+    right = targets[np.arange(len(targets)), probabilities.argmax(1)]
+    loss = -(np.log(probabilities + 1e-12) * targets).sum(1).mean()
+    return {"ECE": calibration_error(probabilities.max(1), right), "loss": float(loss)}
 
 
 def _peak_gigabytes():
@@ -28,50 +76,22 @@ def _peak_gigabytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e6
 
 
-def _keep_teachers():
-    from dpcnn.training.teaching import distillation
-
-    teachers, make = [], distillation.Teacher
-    distillation.Teacher = lambda *arguments: teachers.append(make(*arguments)) or teachers[-1]
-    return teachers
-
-
 def _measure(folder, variant, name, threads, views, rest_unlabeled, settings):
-    from dpcnn import DPCNNClassifier
-    from dpcnn.data.labels import encode_labels
-    from dpcnn.reporting.metrics import calibration_error
-    from dpcnn.training import pipeline
-    from dpcnn.training.finishing.calibration import Truth
-    from dpcnn.training.runtime import Runtime
-
     (texts, labels), (test, answers) = read(folder, name, "train"), read(folder, name, "test")
     rest = sorted(set(read(folder, name.partition(":")[0], "train")[0]) - set(texts)) if rest_unlabeled else None
-    parts, assemble = [], pipeline.assemble
-    pipeline.assemble = lambda *arguments: parts.extend(arguments) or assemble(*arguments)  # to rebuild it in float32
-    teachers = _keep_teachers() if "teacher" in settings else []
-    began = time.monotonic()
-    classifier = DPCNNClassifier(threads=threads, views=views, settings=settings).fit(texts, labels, unlabeled=rest)
-    seconds, memory = time.monotonic() - began, _peak_gigabytes()
-    path, model = model_path(variant, name), classifier.predictor_.model
+    estimator, seconds, assemble_again = fit(texts, labels, threads, views, rest, **settings)
+    memory, path, model = _peak_gigabytes(), model_path(variant, name), estimator.predictor_.model
     path.parent.mkdir(parents=True, exist_ok=True)
-    classifier.save(path)
-    tokens, matched = model.tokenizer(test), encode_labels(answers).matched(model.classes)
-    truth = Truth(matched.matrix()[:, : len(model.classes)], np.ones(len(test)), matched.multilabel)
-    logits = model.logits(tokens)
-    figures = {"error": 1 - truth.score(model.mix, logits), "rows": len(test), "seconds": seconds, "GB": memory}
-    figures |= {"MB": path.stat().st_size / 1e6, "threads": threads, "validation": model.record.get("validation")}
-    if not matched.multilabel:
-        figures["ECE"] = calibration_error(
-            model.probabilities(tokens, logits).max(1), logits.argmax(1) == matched.codes
-        )
-    for teacher in teachers:
-        found = teacher.answer(test, truth.multilabel, model.config, Runtime.of(None, threads))
-        figures["teacher"] = float(np.mean(found.argmax(1) != matched.codes))
+    estimator.save(path)
+    task, tokens, targets = model.task, model.tokenizer(test), targets_of(model.task, answers)
+    logits, reaching = model.route(tokens)
+    figures = {"error": error(task, logits, targets), "task": task.name, "rows": len(test), "seconds": seconds}
+    figures |= {"GB": memory, "MB": path.stat().st_size / 1e6, "int8": model.pyramid.graph.quantised}
+    figures |= {"validation": model.record.get("validation")} | calibration_figures(model, tokens, targets)
     if model.linear:
-        parts[0].config = replace(parts[0].config, compress=False)
-        plain, early = assemble(*parts), model.mix.exited(model.linear.scores(tokens))
-        figures["float32"] = 1 - truth.score(plain.mix, plain.logits(tokens, early_exit=False))
-        figures["linear"] = 1 - truth.score(model.mix, early)
-        figures["pyramid"] = 1 - truth.score(model.mix, model.pyramid.scores(tokens))
-        figures["reaching"] = float(np.mean(model.mix.margins(early) < (model.mix.exit_margin or np.inf)))
+        exact = assemble_again(compress=False, early_exit=False)
+        figures["float32"] = error(exact.task, exact.logits(tokens), targets)
+        figures["linear"] = error(task, model.mix.early(model.linear.scores(tokens)), targets)
+        figures["pyramid"] = error(task, model.pyramid.scores(tokens), targets)
+        figures["reaching"] = len(reaching) / len(test)
     return figures

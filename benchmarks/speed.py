@@ -1,5 +1,6 @@
-"""Prediction speed beside the peers: python benchmarks/speed.py CORPORA [bulk] [presets] [command] [explain] [training]
+"""Prediction speed beside the peers: python benchmarks/speed.py CORPORA [SECTION...]
 
+The sections are bulk, students, presets, command, explain and training.
 All timings are of test texts, which the models have not seen. Models come from accuracy.py's cache, or are trained.
 """
 
@@ -10,16 +11,15 @@ import tempfile
 import time
 from functools import cache, partial
 from pathlib import Path
-from statistics import mean, median
+from statistics import geometric_mean, mean, median
 
 import corpora
 from accuracy import VARIANTS
-from peers import PEERS, FastText, spaced
+from peers import FastText, spaced
 from runs import model_path, run
 
 import dpcnn
 
-NAMES = ("thucnews", "ag_news", "imdb", "banking77", "sst2")
 COMMAND = [sys.executable, "-m", "dpcnn"]
 
 
@@ -55,66 +55,66 @@ def rate(predict, texts, repeats=5):
 
 def latency(predict, texts, size=1):
     """Median microseconds for a call on `size` texts."""
-    return 1e6 * median(seconds(partial(predict, texts[at : at + size]), 1) for at in range(0, 1500, size))
-
-
-def bulk(folder):
-    rates, latencies = [], []
-    for name in NAMES:
-        path, texts, training = model(folder, name), test_texts(folder, name), corpora.read(folder, name, "train")
-        one, every, whole = dpcnn.load(path, 1), dpcnn.load(path), dpcnn.load(path, 1, early_exit=False)
-        peer = FastText(epochs=1).fit(*training)  # its speed does not depend on its epochs
-        svm = PEERS["word SVM"]().fit(*corpora.read(folder, f"{name}:3000", "train"))
-        many = texts[:10_000] * -(-4_000_000 // sum(map(len, texts[:10_000])))
-        rounds = [
-            [rate(model.predict, many, 1) for model in (peer, one, every)] for _ in range(11)
-        ]  # in turn, against drift
-        theirs, ours, both = map(median, zip(*rounds, strict=True))
-        others = (
-            rate(peer.predict_spaced, spaced(many), 1),
-            rate(svm.predict, texts[:2000], 1),
-            rate(whole.predict, texts[:2000]),
-        )
-        cells = [f"{value:,.0f}" for value in (theirs, *others)]
-        rates.append([name, *cells, f"{ours:,.0f} ({ours / theirs:.1f}x)", f"{both:,.0f} ({both / ours:.2f}x)"])
-        calls = [latency(predict, texts, size) for size in (1, 100) for predict in (peer.predict, every.predict)]
-        latencies.append(
-            [name, *(f"{value:,.0f}" for value in calls), f"{1000 * seconds(partial(dpcnn.load, path)):.1f}"]
-        )
-    peers = ["fastText", "fastText, ready tokens", "word SVM", "dpcnn, no exit"]
-    corpora.print_table(["texts a second", *peers, "dpcnn (over fastText)", "all threads (over one)"], rates)
-    corpora.print_table(
-        ["median µs", "1 text, fastText", "dpcnn", "100 texts, fastText", "dpcnn", "load, ms"], latencies
+    return 1e6 * median(
+        seconds(partial(predict, texts[at : at + size]), 1) for at in range(0, min(len(texts), 1500), size)
     )
 
 
+def bulk(folder, variant="auto", names=None):
+    rates, latencies, ratios = [], [], []
+    for name in names or corpora.names(folder):
+        path, texts = model(folder, name, variant), test_texts(folder, name)
+        one, every, whole = dpcnn.load(path, 1), dpcnn.load(path), dpcnn.load(path, 1, early_exit=False)
+        peer = FastText(epochs=1).fit(*corpora.read(folder, name, "train"))  # its speed does not depend on its epochs
+        count = 600_000 * len(texts) // sum(map(len, texts))  # about that many characters
+        many = (texts * (count // len(texts) + 1))[:count]
+        ready = spaced(many)
+        calls = [(peer.predict, many), (peer.predict_spaced, ready), (one.predict, many), (whole.predict, many)]
+        calls += [(one.embed, many), (every.predict, many)]
+        rounds = [[rate(*call, 1) for call in calls] for _ in range(5)]  # in turn, against drift
+        theirs, tokenised, ours, no_exit, embedding, both = map(median, zip(*rounds, strict=True))
+        ratios.append(ours / theirs)
+        cells = [f"{value:,.0f} ({value / theirs:.1f}x)" for value in (ours, no_exit, embedding)]
+        rates.append([name, f"{theirs:,.0f}", f"{tokenised:,.0f}", *cells, f"{both / ours:.2f}"])
+        calls = [latency(predict, many, size) for size in (1, 100) for predict in (peer.predict, every.predict)]
+        loading = 1000 * seconds(partial(dpcnn.load, path))
+        latencies.append([name, *(f"{value:,.0f}" for value in calls), f"{loading:.1f}"])
+    header = ["texts a second", "fastText", "fastText, ready tokens", "dpcnn", "no exit", "`embed`"]
+    corpora.print_table([*header, "all threads over one"], rates)
+    print(
+        f"Over fastText: {min(ratios):.1f} to {max(ratios):.1f}, and {geometric_mean(ratios):.2f} (geometric mean).\n"
+    )
+    header = ["median µs", "1 text, fastText", "dpcnn", "100 texts, fastText", "dpcnn", "load, ms"]
+    corpora.print_table(header, latencies)
+
+
+def students(folder):
+    bulk(folder, "teacher", ["banking77", "sst2", "trec", "ag_news:8000"])
+
+
 def presets(folder):
+    """One epoch trains them far enough: their speed does not depend on their weights."""
     import padded
     import torch
 
     torch.set_num_threads(1)
     rows = []
-    for title, name, variant, baseline in [
-        ("`paper`", "ag_news:8000", "plain", padded.Paper),
-        ("`paper` with views", "ag_news:8000", "views", None),
-        ("`tutorial`", "thucnews", "tutorial", padded.Tutorial),
-        ("`--pretrained`", "sst2", "pretrained", None),
+    for preset, name, baseline in [
+        ("paper", "ag_news:8000", padded.Paper),
+        ("tutorial", "thucnews:8000", padded.Tutorial),
     ]:
-        path, texts, theirs = model(folder, name, variant), test_texts(folder, name)[:2000], ""
-        one = dpcnn.load(path, 1)
-        ours = rate(one.predict, texts, 3)
-        if baseline:  # given its ids for free
-            network, lengths = baseline(2, len(one.classes_)).eval(), one.model.tokenizer(texts).lengths.tolist()
-            batches = [network.pad([[1] * n for n in lengths[at : at + 100]]) for at in range(0, len(texts), 100)]
-            with torch.inference_mode():
-                theirs = f"{len(texts) / seconds(lambda n=network, b=batches: [n(ids) for ids in b]):,.0f}"
-        figures = (
-            f"{ours:,.0f}",
-            f"{rate(dpcnn.load(path).predict, texts, 3):,.0f}",
-            f"{latency(one.predict, texts):,.0f}",
-        )
-        rows.append([f"{title}, {name}", theirs, *figures])
-    corpora.print_table(["texts a second", "padded PyTorch", "one thread", "all threads", "one text, µs"], rows)
+        texts, predictors = test_texts(folder, name)[:1000], []
+        for compress in (False, True):
+            run(folder, variant := f"{preset}-speed-{compress}", name, preset=preset, epochs=1, compress=compress)
+            predictors.append(dpcnn.load(model_path(variant, name), 1))
+        network = baseline(2, len(predictors[0].classes_)).eval()
+        lengths = predictors[0].model.tokenizer(texts).lengths.tolist()  # it is given its word numbers for free
+        batches = [network.pad([[1] * n for n in lengths[at : at + 100]]) for at in range(0, len(texts), 100)]
+        with torch.inference_mode():
+            theirs = len(texts) / seconds(lambda n=network, b=batches: [n(ids) for ids in b])
+        ours = [rate(predictor.predict, texts, 3) for predictor in predictors]
+        rows.append([f"`{preset}`, {name}", f"{theirs:,.0f}", *(f"{r:,.0f} ({r / theirs:.1f}x)" for r in ours)])
+    corpora.print_table(["texts a second", "padded PyTorch", "float32", "`compress=true`"], rows)
 
 
 def process(arguments, source=None):
@@ -186,7 +186,7 @@ def training(folder):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (bulk, presets, command, explain, training)}
+    sections = {section.__name__: section for section in (bulk, students, presets, command, explain, training)}
     if len(sys.argv) < 2 or set(sys.argv[2:]) - set(sections):
         sys.exit(__doc__)
     for section in sys.argv[2:] or sections:

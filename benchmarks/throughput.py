@@ -30,7 +30,7 @@ def prepare(folder, name, steps, **settings):
     _, corpus, inputs = pipeline.prepare(
         config, pipeline.Data(InMemory(texts, encode_labels(labels))), Runtime.of("cpu")
     )
-    network = DPCNN(pipeline.size(config, corpus), inputs, len(corpus.labels.classes))
+    network = DPCNN(pipeline.size(config, corpus), inputs, corpus.task.outputs)
     order = np.random.default_rng(0).permutation(corpus.train)
     return network, corpus, order[: (steps + steps // 3) * config.batch_size].reshape(-1, config.batch_size)
 
@@ -59,7 +59,7 @@ def padded_rate(folder, name, steps, threads, preset):
     with runtime.active(0):
         ours, corpus, batches = prepare(folder, name, steps, preset=preset)
         vocabulary, device = ours.tables["words"].vocabulary, runtime.device
-        network = BASELINES[preset](len(vocabulary) + 1, len(corpus.labels.classes)).to(device)
+        network = BASELINES[preset](len(vocabulary) + 1, corpus.task.outputs).to(device)
         optimizer, ids = network.optimizer(), find_all(vocabulary.index, corpus.tokens.keys) + 1
         ready = {
             b[0]: network.pad([ids[corpus.tokens.take(b[[i]]).words].tolist() for i in range(len(b))]) for b in batches
@@ -73,8 +73,8 @@ def padded_rate(folder, name, steps, threads, preset):
             optimizer.step()
             return loss.detach()
 
-        levels = lay_out(ours.config, corpus.tokens.lengths[batches[-steps:].ravel()]).starts
-        positions = sum(starts[-1] / (len(starts) - 1) - 1 for starts in levels)
+        levels = lay_out(ours.config, corpus.tokens.lengths[batches[-steps:].ravel()])
+        positions = sum(level.starts[-1] / len(level.gaps) - 1 for level in levels)
         return rate(step, batches, steps), positions * 2 * 3 * (2 * 3 * 250 * 250)  # 2 convolutions, 3 products each
 
 

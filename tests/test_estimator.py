@@ -141,7 +141,9 @@ def test_several_labels_can_be_cross_validated(form):
     texts, lists = make_multilabel_examples(240)
     matrix = MultiLabelBinarizer().fit_transform(lists)
     y = {"matrix": matrix, "two columns": matrix[:, :2], "frame": pd.DataFrame(matrix, columns=list("xyz"))}
-    scoring = {} if form == "lists" else {"f1": "f1_micro", "auc": "roc_auc"}
+    scoring = {} if form == "lists" else {"f1": "f1_micro"}
+    if form in ("matrix", "frame"):  # scikit-learn takes two columns of probabilities for one binary label
+        scoring["auc"] = "roc_auc"
     folds = KFold(2) if form == "lists" else 2  # scikit-learn's own choice of folds refuses lists
     scoring["own"] = lambda estimator, X, y: estimator.score(X, y)
     found = cross_validate(quick(), texts, y.get(form, lists), cv=folds, scoring=scoring, error_score="raise")

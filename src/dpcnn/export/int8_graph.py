@@ -1,4 +1,4 @@
-"""The same graph with its convolutions, shortcuts and pools in 8 bits.
+"""The same graph with its convolutions, shortcuts, pools and large linear layers in 8 bits.
 
 Scales are static, from the ranges seen on sample texts, so that a text's answer does not depend on its batch.
 """
@@ -6,6 +6,7 @@ Scales are static, from the ranges seen on sample texts, so that a text's answer
 from typing import Any, NamedTuple
 
 import numpy as np
+from onnx import TensorProto
 from torch import fx
 
 from dpcnn.export.graph import OPSET, GraphWriter
@@ -14,6 +15,7 @@ from dpcnn.network import operations
 
 _MICROSOFT = "com.microsoft"  # its operators take the packed matrix as it is, channels last
 _LARGEST_WEIGHT = 63  # two products with 255 then fit AVX2's 16-bit sums, so every processor gives the same bytes
+_SMALLEST_MATRIX = 4096  # weights of a linear layer; a smaller one takes no time in float32
 _TINY = 1e-12  # for a scale of something that is all zeros
 
 
@@ -38,12 +40,19 @@ class Int8GraphWriter(GraphWriter):
         x, (scale, zero) = self._bytes(x), self._grid(self.step)
         weight, weight_scales = self._rounded(f"{name}.weight")
         kernel = self.node("Transpose", weight, perm=[0, 2, 1])
-        bias_in_steps = self.node("Div", self.weight(f"{name}.bias"), self.node("Mul", weight_scales, x.scale))
-        bias = self.node("Cast", self.node("Round", bias_in_steps), to=6)  # to int32
+        bias = self._rounded_bias(name, x, weight_scales)
         line = self.node("Unsqueeze", x.name, [0])
         inputs = line, x.scale, x.zero, kernel, weight_scales, np.int8(0), scale, zero, bias
         line = self.node("QLinearConv", *inputs, domain=_MICROSOFT, channels_last=1, pads=[1, 1])
         return Bytes(self.node("Squeeze", line, [0]), scale, zero)
+
+    def linear(self, x: Any, name: str) -> Any:
+        if self._exact[f"{name}.weight"].size < _SMALLEST_MATRIX:
+            return super().linear(x, name)
+        x, (weight, weight_scales) = self._bytes(x), self._rounded(f"{name}.weight")
+        zeros = np.zeros(self.trace.observed[self.step].width, np.int8)
+        bias = [self._rounded_bias(name, x, weight_scales)] if f"{name}.bias" in self.weights else []
+        return self.node("QGemm", *x, weight, weight_scales, zeros, *bias, domain=_MICROSOFT, transB=1)
 
     def add(self, left: Any, right: Any) -> Any:
         if not isinstance(left, Bytes) and not isinstance(right, Bytes):
@@ -97,3 +106,8 @@ class Int8GraphWriter(GraphWriter):
         self.weights[name] = np.rint(rows / scales[:, None]).astype(np.int8).reshape(exact.shape)
         self.weights[f"{name}.scale"] = scales
         return self.weight(name), self.weight(f"{name}.scale")
+
+    def _rounded_bias(self, layer: str, x: Bytes, weight_scales: str) -> str:
+        """A layer's bias in the units of its 32-bit sums. ONNX Runtime works this out once, as it loads the graph."""
+        steps = self.node("Div", self.weight(f"{layer}.bias"), self.node("Mul", weight_scales, x.scale))
+        return self.node("Cast", self.node("Round", steps), to=TensorProto.INT32)
