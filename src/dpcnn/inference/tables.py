@@ -12,6 +12,8 @@ from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary
 from dpcnn.text.ngrams import most_frequent
 
+_LINE = 64  # bytes
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -91,7 +93,16 @@ class Table:
         slots, rows = self.vocabulary.features.slots, self.rows
         if self.projection is not None:
             rows = rows.astype(np.float32) @ self.projection
-        return rows.reshape(len(rows) * slots, rows.shape[1] // slots), self.scales.repeat(slots)
+        return _aligned(rows.reshape(len(rows) * slots, rows.shape[1] // slots)), self.scales.repeat(slots)
+
+
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """A copy that starts on a cache line. A row of 64 bytes then costs one miss, and not two."""
+    room = np.empty(array.nbytes + _LINE, np.uint8)
+    start = -room.ctypes.data % _LINE
+    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[:] = array
+    return copy
 
 
 def _sum_with_subwords(vocabulary: Vocabulary, rows: np.ndarray) -> np.ndarray:
@@ -103,13 +114,16 @@ def _sum_with_subwords(vocabulary: Vocabulary, rows: np.ndarray) -> np.ndarray:
 
 @vectorised
 def _sum_bags(table: np.ndarray, scales: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    sums, last = np.zeros((len(offsets) - 1, table.shape[1]), np.float32), np.uint64(len(rows) - 1)
+    width, last = table.shape[1], np.uint64(len(rows) - 1)
+    sums = np.empty((len(offsets) - 1, width), np.float32)
     for bag in range(len(sums)):
+        for column in range(width):
+            sums[bag, column] = 0
         for member in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
             row, coming = np.uint32(rows[member]), np.uint32(rows[min(member + np.uint64(AHEAD), last)])
-            prefetch(table, np.int64(coming) * table.shape[1])
+            prefetch(table, np.int64(coming) * width)
             prefetch(scales, np.int64(coming))
             scale = scales[row]
-            for column in range(table.shape[1]):
+            for column in range(width):
                 sums[bag, column] += scale * table[row, column]
     return sums
