@@ -143,8 +143,9 @@ def test_labels_and_dates_are_not_taken_for_texts(source, content):
             [["hi"], ["a.pdf", "b.pdf"]],
         ),
         ("a.jsonl", lines({"id": "a1", "data": {"text": "hi there"}}), [["hi there"]]),
+        ("a.csv", table(["my card", "fee"], *ROWS), [TEXTS, ["my card", *TEXTS]]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_two_readings_stop_and_each_flag_gives_its_own(source, name, content, readings):
     assert list(map(texts_of, advice(texts_of, source(name, content)))) == readings
@@ -279,6 +280,8 @@ def labelled(source, *cells, **flags):
         ["{'a', 'b'}", "{'b'}"],
         ["[a, b]", "[b]"],
         ["{a,b}", "{b}"],
+        ["<a><b>", "<b>"],
+        ["[a][b]", "[b]"],
         ['c("a", "b")', "b"],
         ["[np.str_('a'), np.str_('b')]", "[np.str_('b')]"],
         ['{"choices": ["a", "b"]}', "b"],
@@ -290,7 +293,9 @@ def test_spellings_of_a_list(source, cells):
     assert read(labelled(source, *cells))[1] == [["a", "b"], ["b"]]
 
 
-@pytest.mark.parametrize("template", ["({}, {}, {})", "[{} {} {}]", "[{}. {}. {}.]", "[{}.0, {}.0, {}.0]"])
+@pytest.mark.parametrize(
+    "template", ["({}, {}, {})", "[{} {} {}]", "{} {} {}", "{},{},{}", "[{}. {}. {}.]", "[{}.0, {}.0, {}.0]"]
+)
 def test_spellings_of_a_vector(source, template):
     assert read(labelled(source, template.format(1, 0, 1), template.format(0, 1, 0)))[1] == [[0, 2], [1]]
 
@@ -316,6 +321,14 @@ def test_joined_labels_stop(source, mark):
 )
 def test_names_of_one_class_stay_as_written(source, cells):
     assert read(labelled(source, *cells))[1] == cells
+
+
+@pytest.mark.parametrize(
+    "cells", [["bug,", "bug,fee,", "fee,"], ["bug fee", "fee late", "late bug"], ["a;b", "a;c", "b;c"]]
+)
+def test_joined_labels_that_never_stand_plainly_alone(source, cells):
+    several, _ = advice(read, labelled(source, *cells))
+    assert read(several)[1] == [sorted(re.findall("[a-z]+", cell)) for cell in cells]
 
 
 def test_labels_that_differ_only_in_spelling_match_their_own_class(source):
@@ -410,3 +423,9 @@ def test_limits(source, monkeypatch, name):
     content, message = TOO_MUCH[name]
     with pytest.raises(DPCNNError, match=message):
         texts_of(source(name, content))
+
+
+def test_damage_far_into_a_compressed_file_is_named(source):
+    content = gzip.compress(lines("text", *TEXTS * 30_000).encode())
+    with pytest.raises(DPCNNError, match="Cannot read"):
+        texts_of(source("a.csv.gz", content[:-12]))

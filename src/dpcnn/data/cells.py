@@ -15,6 +15,8 @@ from dpcnn.errors import DPCNNError
 
 _MARKS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}|c?\(.*\)", re.DOTALL)  # c("a", "b") is R's
+_VECTOR = re.compile(r"[01](?:(?:[,;] ?| )[01]){2,}")
+_TAGS = re.compile(r"(?:<[^<>]+> ?){2,}|(?:\[[^][]+\] ?){2,}")  # as Stack Exchange and issue trackers write them
 _QUOTED = r"""u?'[^'\n]*'|"[^"\n]*\""""
 _NUMBER = r"-?[0-9]{1,18}(?:\.[0-9]*)?"
 _SPACED_ITEMS = re.compile(rf"(?:\s*(?>{_QUOTED}|{_NUMBER})(?:\s*,|\s|$))*+\s*")  # as NumPy prints an array
@@ -48,8 +50,8 @@ class _NotALabel(Exception):
 
 
 def _labels(cell: Any, separator: str | None) -> Any:
-    if isinstance(cell, str) and _BRACKETED.fullmatch(cell.strip()):
-        cell = _parsed(cell.strip())
+    if type(cell) is str:
+        cell = _unpacked(cell)
     if isinstance(cell, dict):
         return _from_object(cell)
     if isinstance(cell, list | tuple | set):
@@ -84,8 +86,19 @@ def _from_object(cell: dict[Any, Any]) -> Found | None:
     return Found(name for name, mark in zip(cell, marks, strict=True) if _MARKS.get(mark)) if any(marks) else None
 
 
-def _parsed(text: str) -> Any:
+def _unpacked(cell: str) -> Any:
     """Return the list or object that a program wrote into a cell. Anything else, such as `[Bug]`, stays as it is."""
+    text = cell.strip()
+    if _VECTOR.fullmatch(text):
+        return list(map(int, re.findall("[01]", text)))
+    if _TAGS.fullmatch(text):
+        return re.split(r"[]>] ?[\[<]", text[1:-1])
+    if text == "set()":
+        return []
+    return _parsed(text) if _BRACKETED.fullmatch(text) else text
+
+
+def _parsed(text: str) -> Any:
     with suppress(ValueError, RecursionError):
         return EXACT_JSON.decode(text)
     inner = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", text.removeprefix("c")[1:-1])  # NumPy 2 writes np.str_('a')

@@ -2,15 +2,14 @@
 
 import logging
 import re
-import shlex
 import unicodedata
 from collections import Counter
 from typing import Any
 
 from dpcnn.data.labels import PLAIN_NUMBER, as_number
 from dpcnn.data.records import Numeral
-from dpcnn.data.source import NONE, Source
-from dpcnn.data.values import is_number
+from dpcnn.data.source import NONE, Source, quoted
+from dpcnn.data.values import NUMBER, is_number
 from dpcnn.errors import DPCNNError
 
 log = logging.getLogger("dpcnn")
@@ -60,32 +59,39 @@ def _composed(name: str, names: set[str]) -> str:
 
 def _refuse_joined_labels(names: set[str], source: Source) -> None:
     """Stop if most labels with some mark in them fall apart there into labels that occur elsewhere."""
-    split: dict[str, dict[str, list[str]]] = {}
-    for name in sorted(names):
-        marks = {gap.strip(" ") if gap != " and " and gap.strip(" ") else gap for gap in _GAP.findall(name)}
-        for mark in sorted(marks) if not re.fullmatch(r"[-+]?[0-9]*\.[0-9]+", name) else ():
-            if len(parts := [part.strip() for part in name.split(mark) if part.strip()]) > 1:
-                split.setdefault(mark, {})[name] = parts
-    for mark, parts_of in sorted(split.items(), key=lambda item: item[0] not in _LIST_MARKS):
-        joined = _joined(parts_of, names, mark in _LIST_MARKS)
-        flag = "--label-separator " + shlex.quote(mark.replace("\r", "").replace("\n", r"\n").replace("\t", r"\t"))
+    for mark, parts_of in _splits(names).items():
+        joined = _joined(parts_of, {name.strip(mark + " ") for name in names} | names, mark in _LIST_MARKS)
+        flag = "--label-separator " + quoted(mark)
         if 2 * len(joined) >= len(parts_of):
+            parts = parts_of[joined[0]]
             raise DPCNNError(
-                f"{source} has labels such as {joined[0]!r:.80}. If that is the {len(parts_of[joined[0]])} labels "
-                f"{', '.join(map(repr, parts_of[joined[0]])):.120}, pass {flag}. "
-                f"If it is one class, pass --label-separator {NONE}."
+                f"{source} has labels such as {joined[0]!r:.80}. If that is the {len(parts)} labels "
+                f"{', '.join(map(repr, parts)):.120}, pass {flag}. If it is one class, pass --label-separator {NONE}."
             )
-        if joined or mark in _LIST_MARKS:
-            log.info("Taking %r as one label. If it is several, pass %s.", (joined or list(parts_of))[0], flag)
+        if doubtful := [name for name, parts in parts_of.items() if mark in _LIST_MARKS or names.issuperset(parts)]:
+            log.info("Taking %r as one label. If it is several, pass %s.", doubtful[0], flag)
 
 
-def _joined(parts_of: dict[str, list[str]], names: set[str], usual_mark: bool) -> list[str]:
-    if not usual_mark:
-        return [name for name, parts in parts_of.items() if names.issuperset(parts)]
-    uses = Counter(part for parts in parts_of.values() for part in set(parts))
-    return [
-        name for name, parts in parts_of.items() if names.intersection(parts) or all(uses[part] > 1 for part in parts)
-    ]
+def _splits(names: set[str]) -> dict[str, dict[str, list[str]]]:
+    """Return for each mark the labels that it would split, with their parts. The usual marks of a list come first."""
+    splits: dict[str, dict[str, list[str]]] = {}
+    for name in sorted(name for name in names if not NUMBER.fullmatch(name)):
+        for gap in _GAP.findall(name):
+            mark = gap if gap in (" ", " and ") else gap.strip(" \r") or " "
+            if len(parts := [part.strip() for part in name.split(mark) if part.strip()]) > 1:
+                splits.setdefault(mark, {})[name] = parts
+    return dict(sorted(splits.items(), key=lambda item: item[0] not in _LIST_MARKS))
+
+
+def _joined(parts_of: dict[str, list[str]], alone: set[str], usual_mark: bool) -> list[str]:
+    """Return the labels whose parts behave as labels do: they stand alone, or now come first and now later."""
+    if usual_mark:
+        uses = Counter(part for parts in parts_of.values() for part in set(parts))
+        shared = {part for part, count in uses.items() if count > 1}
+        return [name for name, parts in parts_of.items() if alone.intersection(parts) or shared.issuperset(parts)]
+    first = {parts[0] for parts in parts_of.values()}
+    free = alone | first.intersection(part for parts in parts_of.values() for part in parts[1:])
+    return [name for name, parts in parts_of.items() if free.issuperset(parts)]
 
 
 def _point_out_slips(names: set[str], classes: int) -> None:

@@ -36,7 +36,7 @@ def _text_columns(names: list[Any], trained_on: Sequence[str]) -> list[Any]:
     missing = [name for name in trained_on if name not in by_name]
     if trained_on and not missing:
         return [by_name[name] for name in trained_on]
-    if len(missing) < len(trained_on) or (trained_on and len(trained_on) != len(names)):
+    if len(missing) < len(trained_on) or (trained_on and len(names) not in (1, len(trained_on))):
         raise DPCNNError(
             f"Expected the columns {list(trained_on)}, which the model was trained on, but got {names}. "
             "Pass those columns, or one column of texts."

@@ -9,11 +9,9 @@ from dpcnn.data.names import LABEL_NAMES, SCORE_NAMES, TEXT_NAMES, folded, is_id
 from dpcnn.data.paths import column, nested_fields
 from dpcnn.data.source import Source
 from dpcnn.data.table import SAMPLE_ROWS, Table, cells, height, rows_at_once, take
-from dpcnn.data.values import amount_of_text, filled, is_number, repeats
+from dpcnn.data.values import FEW_ROWS, amount_of_text, filled, is_number, repeats
 from dpcnn.data.verdicts import verdict_columns
 from dpcnn.errors import DPCNNError
-
-_FEW_ROWS = 20  # too few to expect a label to repeat
 
 
 def choose_columns(table: Table, source: Source, labelled: bool, scores: bool) -> tuple[list[str], list[str]]:
@@ -61,8 +59,7 @@ class _Roles:
 
     def _remembered(self, role: str) -> list[str]:
         """Columns that had only numbers for names mean nothing in a file of another width."""
-        width = self.source.recall("width")
-        if not self.table.has_columns or width not in (None, len(self.names)):
+        if not self.table.has_columns or self.source.recall("width") != self.table.numbered_width:
             return []
         wanted = self.source.recall(role) or []
         found = self._unused([name for name in map(self._find, wanted) if name and name not in self.predicted])
@@ -126,7 +123,7 @@ class _Roles:
         found = numbers if self.scores else [name for name, values in columns.items() if repeats(values)]
         if not found and len(columns) == 1:
             fractions = numbers and not all(str(value).isdecimal() for value in columns[numbers[0]])
-            found = list(columns) if fractions or height(self._sample) < _FEW_ROWS else []
+            found = list(columns) if fractions or height(self._sample) < FEW_ROWS else []
         return found if len(found) == 1 else []
 
     def _candidates(self) -> list[str]:
@@ -166,7 +163,7 @@ class _Roles:
         several = "to join several" if role == "text" else "for several 0/1 columns"
         example = f", such as {flags}" if (flags := self._example()) else ""
         return DPCNNError(
-            f"{cause} Its columns are {_listed(names)}. Name one with --{role}{example}; repeat the flag {several}."
+            f"{cause} Its columns are {_listed(names or self.names) or 'none'}. Name one with --{role}{example}; repeat the flag {several}."
         )
 
     def _example(self) -> str:
@@ -177,7 +174,10 @@ class _Roles:
             return ""
         others = [name for name in fields if name not in text and len(set(map(str, fields[name]))) > 1]
         ranked = sorted(others, key=lambda name: self._label_rank(name, fields[name], text[0]), reverse=True)
-        label = (self.label or ranked[:1]) if self.labelled else []
+        likely = [name for name in ranked[:1] if any(self._label_rank(name, fields[name], text[0])[:2])]
+        label = (self.label or likely) if self.labelled else []
+        if self.labelled and not label:
+            return ""
         flags = [("--text", name) for name in text] + [("--label", name) for name in label]
         return " ".join(f"{flag} {shlex.quote(self.table.prefix + name)}" for flag, name in flags)
 

@@ -12,6 +12,7 @@ from dpcnn.data.paths import column, unnest
 from dpcnn.data.roles import choose_columns
 from dpcnn.data.shards import files_of
 from dpcnn.data.source import Source
+from dpcnn.data.streams import reading
 from dpcnn.data.table import Block, Table, exact, height
 from dpcnn.errors import DPCNNError
 
@@ -32,8 +33,8 @@ class OpenFile:
         """What a model remembers. Columns that have only numbers for names come with how many there were."""
         columns: dict[str, Any] = {"text": self.text, "label": self.label}
         columns["label_separator"] = self.source.label_separator
-        if all(map(str.isdecimal, self.table.sample)):
-            columns["width"] = len(self.table.sample)
+        if self.table.numbered_width:
+            columns["width"] = self.table.numbered_width
         return columns
 
     def place(self, row: int) -> str:
@@ -45,11 +46,12 @@ class OpenFile:
     def chunks(self) -> Iterator[Chunk]:
         origin = replace(self.table.origin, untyped=self.table.origin.untyped - set(self.text))
         read = made = 0
-        for block in self.table.read(self.text + self.label):
-            read += height(block)
-            block, texts = self._with_texts(exact(block) if self.label else block)
-            made += len(texts)
-            yield from Chunk(texts, block, origin).bounded()
+        with reading(self.source):
+            for block in self.table.read(self.text + self.label):
+                read += height(block)
+                block, texts = self._with_texts(exact(block) if self.label else block)
+                made += len(texts)
+                yield from Chunk(texts, block, origin).bounded()
         if made != read:
             log.info("The %s row(s) of %s hold %s texts, each now a row.", f"{read:,}", self.source, f"{made:,}")
 
@@ -81,7 +83,7 @@ class OpenFile:
 
 
 def open_files(source: Source, labelled: bool, scores: bool = False) -> Iterator[OpenFile]:
-    """Yield each file while it is open. Those after the first take its columns, if they have them."""
+    """Yield each file while it is open. Unless a model remembers others, later files take the first one's columns."""
     announced = None
     remembered = source.remembered
     files = files_of(source)
@@ -97,6 +99,6 @@ def open_files(source: Source, labelled: bool, scores: bool = False) -> Iterator
             if table.has_columns and opened.text and (opened.text, opened.label) != announced:
                 labels = f" and labels from {', '.join(map(repr, opened.label))}" if labelled else ""
                 log.info("Taking texts from column %s%s of %s.", " + ".join(map(repr, opened.text)), labels, file)
-                remembered = remembered if announced else opened.columns
+                remembered = remembered or opened.columns
                 announced = (opened.text, opened.label)
             yield opened

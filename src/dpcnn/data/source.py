@@ -40,6 +40,12 @@ class Source:
         return "standard input" if self.paths in ((), ("-",)) else str(self.paths[0])
 
 
+def quoted(mark: str) -> str:
+    """Return a delimiter or a separator as it is typed in a shell."""
+    typed = mark.replace("\n", r"\n").replace("\t", r"\t")
+    return f'"{typed}"' if "'" in typed else f"'{typed}'"
+
+
 def check_width(columns: int, place: object) -> None:
     if columns > MAX_COLUMNS:
         raise DPCNNError(f"{place} has more columns than the limit of {MAX_COLUMNS:,}. Keep only those that you need.")

@@ -32,14 +32,22 @@ def extensions(path: str | os.PathLike[str]) -> tuple[str, str]:
 def open_bytes(source: Source) -> Iterator[tuple[IO[bytes], str]]:
     """Yield the unpacked stream of one file, and the extension of what it holds."""
     (name,) = source.paths
+    with reading(source), ExitStack() as stack:
+        stream: Any = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
+        if extensions(name) == (".zip", ""):
+            archive = stack.enter_context(zipfile.ZipFile(stream))
+            stream = _only_member(archive, source)
+            name = stream.name
+        yield _decompressed(stream), extensions(name)[0]
+
+
+@contextmanager
+def reading(source: Source) -> Iterator[None]:
+    """Turn a failed read into a user's error."""
     try:
-        with ExitStack() as stack:
-            stream: Any = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
-            if extensions(name) == (".zip", ""):
-                archive = stack.enter_context(zipfile.ZipFile(stream))
-                stream = _only_member(archive, source)
-                name = stream.name
-            yield _decompressed(stream), extensions(name)[0]
+        yield
+    except RecursionError as error:
+        raise DPCNNError(f"Cannot read {source}: a value is nested too deeply. Flatten or remove it.") from error
     except FileNotFoundError as error:
         raise DPCNNError(f"Cannot read {source}: there is no such file. Check the path.") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:

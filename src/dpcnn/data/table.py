@@ -46,6 +46,11 @@ class Table:
     escaped_line_breaks: bool = False  # the paper's data sets write backslash-n
     class_names: list[str] | None = None  # what the labels 0, 1, ... stand for
 
+    @property
+    def numbered_width(self) -> int | None:
+        """How many columns there are, if they have only their numbers for names."""
+        return len(self.sample) if all(name == str(number) for number, name in enumerate(self.sample, 1)) else None
+
     @classmethod
     def of(cls, blocks: Iterator[Block], **facts: Any) -> "Table":
         first = next(blocks, {})

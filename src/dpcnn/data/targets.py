@@ -76,7 +76,7 @@ class ClassTargets:
 
 
 def _unbracketed(label: str) -> str:
-    return label[1:-1].strip().strip("'\"") if label[0] + label[-1] in ("[]", "{}") and len(label) > 2 else label
+    return label[1:-1].strip().strip("'\"") if label[0] + label[-1] in ("[]", "{}", "<>") and len(label) > 2 else label
 
 
 class ScoreTargets:

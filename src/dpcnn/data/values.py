@@ -7,6 +7,7 @@ from typing import Any
 
 from dpcnn.data.columns import is_missing
 
+FEW_ROWS = 20  # too few to expect a label to repeat
 NUMBER = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
 _NOT_NUMERIC = re.compile(r"[^-+0-9\s.,:/eETZ]")
 

@@ -53,10 +53,10 @@ def write_rows(path: str | os.PathLike[str], batches: Iterable[tuple[Chunk, Adde
                 sheet.write(file, spool, draft.parent)
             else:
                 json_lines.write(file, spool)
-        except (UnicodeEncodeError, orjson.JSONEncodeError) as error:
-            raise DPCNNError(f"Cannot write {path}: {error}. Mend that value in the input.") from error
-        except RecursionError as error:
-            raise DPCNNError(f"Cannot write {path}: a value is nested too deeply. Mend it in the input.") from error
+        except (UnicodeEncodeError, orjson.JSONEncodeError, RecursionError) as error:
+            raise DPCNNError(
+                f"Cannot write {path}: a value is broken or nested too deeply ({error}). Mend it in the input."
+            ) from error
 
 
 def _compressing(file: IO[bytes], compression: str) -> AbstractContextManager[Any]:

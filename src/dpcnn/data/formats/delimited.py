@@ -14,7 +14,7 @@ from dpcnn.data.formats.quoting import Lines, csv, row_reader
 from dpcnn.data.source import NONE, Source, check_width
 from dpcnn.data.streams import open_bytes
 from dpcnn.data.table import SAMPLE_ROWS, Block, Origin, Table, rows_at_once
-from dpcnn.data.values import filled, is_number, repeats
+from dpcnn.data.values import FEW_ROWS, filled, is_number, repeats
 from dpcnn.errors import DPCNNError
 
 _PAPER_ROW = re.compile(r'"\d+","')
@@ -95,7 +95,7 @@ def _is_the_papers(head: str, sample: Block) -> bool:
     if not 1 <= len(texts) <= 3 or sum(map(is_number, classes)) <= 0.9 * len(classes):
         return False
     if _PAPER_ROW.match(head):
-        return repeats(classes) or (len(classes) < 20 and not repeats(texts[-1]))  # else those are ids
+        return repeats(classes) or (len(classes) < FEW_ROWS and not repeats(texts[-1]))  # else those are ids
     return repeats(classes) and not any(map(repeats, texts))
 
 

@@ -1,7 +1,6 @@
 """What separates a text file's columns, when no flag says."""
 
 import re
-import shlex
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from itertools import islice
 from dpcnn.data.formats.header import TITLE_ROWS
 from dpcnn.data.formats.quoting import ONE_COLUMN, Lines, check_delimiters, csv, row_reader
 from dpcnn.data.names import roles_named
-from dpcnn.data.source import NONE, Source
+from dpcnn.data.source import NONE, Source, quoted
 from dpcnn.data.values import filled
 from dpcnn.errors import DPCNNError
 
@@ -65,7 +64,7 @@ def find_delimiter(head: str, suffix: str, source: Source, labelled: bool, tabs_
         if best.share == 1 and suffix in SUFFIXES:
             raise DPCNNError(
                 f"A line of {source} such as {first.strip()!r:.80} may be one text, or columns. "
-                f"Pass --delimiter {NONE} for one text, or --delimiter {shlex.quote(best.delimiter)} for columns."
+                f"Pass --delimiter {NONE} for one text, or --delimiter {quoted(best.delimiter)} for columns."
             )
     return one_column if suffix in SUFFIXES or source.header else None
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from dpcnn.data.names import roles_named
 from dpcnn.data.source import Source
-from dpcnn.data.values import filled, is_closed, is_number
+from dpcnn.data.values import FEW_ROWS, filled, is_closed, is_number
 from dpcnn.errors import DPCNNError
 
 Row = list[Any]
@@ -63,14 +63,16 @@ def _is_header(row: Row, below: list[Row], source: Source, expected: bool) -> bo
     if _recurs(row, below) or any(map(is_number, cells)):
         return False
     columns = [column for cell, column in zip(row, _columns(row, below), strict=True) if filled([cell]) and column]
-    stands_out = any(is_closed(column) or all(map(is_number, column)) for column in columns)
+    above_numbers = any(all(map(is_number, column)) for column in columns)
+    stands_out = above_numbers or any(map(is_closed, columns))
     short = all(map(_is_short, cells))
-    if len(cells) > 1 and short and stands_out:
-        return True
+    if len(cells) > 1 and short:
+        # In a few rows, a phrase with a label of its own is as likely as a header.
+        convincing = above_numbers or not 0 < len(below) < FEW_ROWS or all(map(_is_word, cells))
+        if convincing and (stands_out or (expected and (not below or any(map(_is_prose, columns))))):
+            return True
     if not expected or not (short or stands_out):
         return False
-    if len(cells) > 1 and short and (not below or any(map(_is_prose, columns))):
-        return True
     raise DPCNNError(
         f"Cannot tell whether the first row of {source}, {_shown(row)}, names its columns or is data. "
         "Pass --header if it names them, or --no-header if it is data."
@@ -91,6 +93,10 @@ def _columns(row: Row, below: list[Row]) -> list[list[str]]:
 def _is_short(cell: str) -> bool:
     """As short as a column's name: three words, or ten Chinese characters."""
     return len(cell.split()) <= 3 and len(cell.encode(errors="replace")) <= 30
+
+
+def _is_word(cell: str) -> bool:
+    return " " not in cell and (cell.isascii() or len(cell.encode(errors="replace")) <= 15)
 
 
 def _is_prose(column: list[str]) -> bool:

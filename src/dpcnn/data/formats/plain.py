@@ -1,11 +1,10 @@
 """Plain text: one text on each line."""
 
 import re
-import shlex
 from collections.abc import Iterator
 
 from dpcnn.data.decoding import split_lines
-from dpcnn.data.source import Source
+from dpcnn.data.source import Source, quoted
 from dpcnn.data.table import Table
 from dpcnn.data.values import repeats
 from dpcnn.errors import DPCNNError
@@ -15,7 +14,7 @@ _MARKS = re.compile(r"[^\w\s]+")
 
 def read(head: str, passages: Iterator[str], source: Source, labelled: bool) -> Table:
     if labelled:
-        example = f", such as --delimiter {shlex.quote(mark)}" if (mark := _likely_delimiter(head)) else ""
+        example = f", such as --delimiter {quoted(mark)}" if (mark := _likely_delimiter(head)) else ""
         raise DPCNNError(
             f"{source} has one text per line, so no labels. Labelled data is a table (CSV, TSV, JSON Lines, Parquet, "
             "xlsx), lines that start with __label__NAME, or a folder per class. If a mark separates each text from its "
