@@ -98,10 +98,10 @@ def _entry(alphabet: np.ndarray, code: int) -> np.int64:
 
 
 @kernel
-def _ends_in_i(alphabet: np.ndarray, letters: np.ndarray, written: int) -> bool:
-    """Whether the last letter that is no mark is an i."""
+def _ends_in_i(alphabet: np.ndarray, letters: np.ndarray, start: int, written: int) -> bool:
+    """Whether, in the token from `start` on, the last letter that is no mark is an i."""
     last = written - 1
-    while last > max(written - MOST_MARKS, 0) and _entry(alphabet, letters[last]) & 7 == MARK:
+    while last > max(written - MOST_MARKS, start) and _entry(alphabet, letters[last]) & 7 == MARK:
         last -= 1
     return letters[last] == ord("i")
 
@@ -138,7 +138,8 @@ def _scan(
                 if kind == SPACE and mode != _CHARACTERS:
                     previous = SPACE
                     continue
-                if drops_dots and letter == DOT_ABOVE and previous != SPACE and _ends_in_i(alphabet, letters, written):
+                dot = drops_dots and letter == DOT_ABOVE and previous != SPACE
+                if dot and _ends_in_i(alphabet, letters, bounds[tokens - 1], written):
                     kind = np.int64(IGNORED)
                 if kind == IGNORED or kind == JOINER:  # noqa: SIM109
                     if kind == JOINER and previous == SINGLE and letters[written - 1] >= FIRST_EMOJI:
