@@ -3,13 +3,14 @@ BIN = .venv/bin
 # The version that the tests are run with. On Linux with no GPU, see the README for a much smaller CPU build.
 TORCH ?= torch==2.13.0
 LOWEST ?= .venv/lowest
+WEB_RUNTIME = examples/export/node_modules
 
 .PHONY: demo test test-lowest benchmark-tools
 
 demo: .venv/train
 	$(BIN)/dpcnn demo
 
-test: .venv/test
+test: .venv/test $(WEB_RUNTIME)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -17,7 +18,7 @@ test: .venv/test
 	$(BIN)/pytest -q
 
 # The tests, with every dependency at the lowest version that pyproject.toml allows. TESTS may name some files.
-test-lowest: $(LOWEST)/ready
+test-lowest: $(LOWEST)/ready $(WEB_RUNTIME)
 	$(LOWEST)/bin/pytest -q $(TESTS)
 
 benchmark-tools: .venv/train
@@ -32,6 +33,10 @@ benchmark-tools: .venv/train
 
 .venv/test: .venv/train
 	$(BIN)/pip install -q -e ".[all]" --group test
+	touch $@
+
+$(WEB_RUNTIME): examples/export/package.json
+	cd examples/export && npm install --no-package-lock --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(LOWEST)/ready: pyproject.toml

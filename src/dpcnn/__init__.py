@@ -15,13 +15,14 @@ if "onnxruntime" in sys.modules and os.environ.get("ORT_DISABLE_TELEMETRY") != "
     )
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it loads, and otherwise starts an uploader
 
-__all__ = ["DPCNNClassifier", "DPCNNError", "DPCNNRegressor", "load", "pretrain"]
+__all__ = ["DPCNNClassifier", "DPCNNError", "DPCNNRegressor", "export_onnx", "load", "pretrain"]
 
 _HOMES = {
     "DPCNNClassifier": "estimator",
     "DPCNNRegressor": "estimator",
     "pretrain": "estimator",
     "load": "inference.predictor",
+    "export_onnx": "export.standalone.writing",
 }
 
 

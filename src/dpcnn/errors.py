@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _EXTRAS = {
-    "train": ("torch", "sklearn", "scipy", "onnx", "jinja2", "filelock", "threadpoolctl"),
+    "export": ("onnx",),
+    "train": ("torch", "sklearn", "scipy", "jinja2", "filelock", "threadpoolctl"),
     "all": (
         *("fastapi", "starlette", "pydantic", "uvicorn", "optuna", "huggingface_hub", "tokenizers", "transformers"),
         *("pyarrow", "python_calamine", "xlsxwriter"),

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from dpcnn.cli import demo, evaluating, inspecting, learning, predicting, serving
+from dpcnn.cli import demo, evaluating, exporting, inspecting, learning, predicting, serving
 from dpcnn.cli.signals import stopping_cleanly
 from dpcnn.errors import DPCNNError, MissingExtra, keeping_interrupts, needing_extras
 from dpcnn.memory import keep_freed_memory
@@ -29,6 +29,7 @@ for command in (
     learning.pretrain,
     learning.tune,
     serving.serve,
+    exporting.export,
     inspecting.info,
     demo.demo,
 ):
