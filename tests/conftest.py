@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dpcnn import DPCNNClassifier
+from dpcnn import DPCNNClassifier, DPCNNRegressor
 from dpcnn.cli.main import main
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # importing dpcnn, above, does the same for ONNX Runtime
@@ -18,6 +18,7 @@ TOPICS = {
     "delivery": "parcel courier shipping late tracking address 快递 包裹 物流",
     "bug": "crash freezes error broken screen update 崩溃 闪退 报错",
 }
+URGENCY = {"delivery": 1.0, "billing": 2.5, "bug": 5.0}
 FILLER = "the my is a please and it today again very help why 我 的 了 请 吗 , . ?"
 TINY = {"maps": 8, "vector_dim": 8, "epochs": 3, "batch_size": 16}
 
@@ -67,6 +68,13 @@ def model_path(tmp_path_factory, examples):
 def multilabel_path(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "multilabel.dpcnn"
     fit(*make_multilabel_examples(450)).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def regression_path(tmp_path_factory, examples):
+    path = tmp_path_factory.mktemp("models") / "urgency.dpcnn"
+    DPCNNRegressor(threads=1, settings=TINY).fit(examples[0], [URGENCY[label] for label in examples[1]]).save(path)
     return path
 
 

@@ -1,8 +1,12 @@
+import json
+
 import pytest
+from conftest import URGENCY, write_jsonl
 from rich.cells import cell_len
 
 import dpcnn
-from dpcnn.cli.display import show_explanation, show_metrics, show_model, show_predictions
+from dpcnn.cli.display import show_explanation, show_model, show_predictions
+from dpcnn.cli.results import show_metrics
 from dpcnn.data.labels import encode_labels
 from dpcnn.inference.answers import answer_columns
 from dpcnn.inference.explanation import Explanation, Span
@@ -26,9 +30,26 @@ def test_metrics(request, printed, examples, fixture, headline):
     metrics = score_examples(dpcnn.load(request.getfixturevalue(fixture)), data).metrics
     show_metrics(metrics)
     lines = printed()
-    assert {"Rows 60", f"{headline} {metrics['accuracy']:.2%}", f"{SPELT} 0.0% 0.0% 0.0% 1"} <= set(lines)
-    assert f"The model lacks these labels, so they count as errors: {SPELT}" in lines
+    assert {"Rows 60", f"{headline} {metrics['accuracy']:.2%}"} <= set(lines)
+    assert f"The model lacks 1 label(s), on 1 row(s), which count as errors: {SPELT}" in lines
     assert any(line.startswith("--min-probability") for line in lines)
+
+
+def test_a_regression_model_is_evaluated_and_explained(command, tmp_path, regression_path, examples):
+    texts, scores = examples[0][:60], [URGENCY[label] for label in examples[1][:60]]
+    data = write_jsonl(tmp_path / "test.jsonl", [*texts, "no score"], [*scores, None])
+    metrics = json.loads(command("evaluate", regression_path, data, "--json", "--report", tmp_path / "r.html").out)
+    errors = dpcnn.load(regression_path).predict(texts) - scores
+    assert (metrics["rows"], metrics["rmse"]) == (60, pytest.approx((errors**2).mean() ** 0.5))
+    assert "Largest errors" in (tmp_path / "r.html").read_text("utf-8")
+    assert f"Pearson {metrics['pearson']:.3f}" in " ".join(command("evaluate", regression_path, data).out.split())
+    raised = command("explain", regression_path, "the crash").out.partition("Raised the score")[2]
+    assert "crash" in raised.partition("Lowered it")[0]
+
+
+def test_scores_are_shown(printed):
+    show_predictions([(["x", "y"], {"score": [3.14159, -12345.6]})])
+    assert printed() == ["Score Text", "3.142 x", "-12,346 y"]
 
 
 def test_each_batch_of_predictions_is_shown_before_the_next_is_read(printed):
@@ -64,10 +85,10 @@ def test_an_explanation_reads_without_colour(printed):
     assert lines.index("good +2.00 0:4") < lines.index("Against it") < lines.index(f"{SPELT} -1.00 9:{len(text)}")
 
 
-def test_model(model_path, printed):
-    description = dpcnn.load(model_path).archive.description
-    show_model(description | {"classes": ["billing", ODD]}, 1_500_000)
-    lines, record = printed(), description["record"]
-    assert {"File 1.5 MB, format 1", f"Classes (2) billing, {SPELT}", "maps = 8"} <= set(lines)
+def test_model(train, examples, printed):
+    predictor = train(examples[0], [ODD if label == "bug" else "other" for label in examples[1]]).predictor_
+    show_model(predictor)
+    lines, record = printed(), predictor.model.record
+    assert {"Task single-label", f"Classes (2) {SPELT}, other", "maps = 8"} <= set(lines)
     assert f"Reach the pyramid {record['validation']['reaching_pyramid']:.1%} of the validation texts" in lines
     assert all(any(line.startswith(layer["name"]) for line in lines) for layer in record["layers"])

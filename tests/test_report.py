@@ -6,7 +6,7 @@ import pytest
 import dpcnn
 from dpcnn.data.labels import encode_labels
 from dpcnn.errors import DPCNNError
-from dpcnn.reporting import report
+from dpcnn.reporting import matrix, mistakes, report
 from dpcnn.reporting.metrics import score_examples
 from dpcnn.reporting.plots import Axis
 from dpcnn.training.corpus import InMemory
@@ -37,13 +37,13 @@ def test_mistakes_come_most_confident_first(page, model_path, examples):
     texts, labels = examples[0][:40], examples[1][1:41]
     predictor = dpcnn.load(model_path)
     wrong = predictor.predict_proba(texts).max(1)[predictor.predict(texts) != labels]
-    shown = re.findall(r'</b> <span class="number">(.*?)</span>', page(texts, labels))
+    shown = re.findall(r'</bdi> <span class="number">(.*?)</span>', page(texts, labels))
     assert shown == [f"{probability:.1%}" for probability in sorted(wrong, reverse=True)[:30]]
 
 
 def test_what_is_left_out_is_bounded_and_stated(page, monkeypatch):
-    monkeypatch.setattr(report, "_EXPLAINING", 1)
-    monkeypatch.setattr(report, "_MOST_EXAMPLES", 300)
+    monkeypatch.setattr(mistakes, "_EXPLAINING", 1)
+    monkeypatch.setattr(matrix, "_MOST_EXAMPLES", 300)
     html = page(["refund invoice " * 300] * 750, ["billing", *(f"label {n}" for n in range(149))] * 5)
     assert "100 classes in most mistakes; 50 others are left out" in html
     assert "only the first 1 are explained" in html
@@ -68,7 +68,10 @@ def test_an_unwritable_place_is_named(page, tmp_path):
         page(["refund"], ["billing"], path=tmp_path / "missing" / "report.html")
 
 
-@pytest.mark.parametrize("values", [[0, 1], [1, 1], [0, 0], [0.785, 0.998], [1.7, 9.4], [0, 30]])
+@pytest.mark.parametrize(
+    "values",
+    [[0, 1], [1, 1], [0, 0], [0.785, 0.998], [1.7, 9.4], [0, 30], [-3, -1], [-2, -2], [1e-4, 3e-4], [2e5, 9e6]],
+)
 def test_an_axis_takes_in_its_values_with_a_few_ticks(values):
     axis = Axis.around("", values)
     assert all(0 <= axis.place(value) <= 1 for value in values)

@@ -101,15 +101,15 @@ async def test_a_bad_request_is_told_its_cause(client, path, body, status, cause
 
 
 async def test_small_requests_are_answered_during_a_large_one(client, predictor, monkeypatch):
-    started, release, predict_proba = threading.Event(), threading.Event(), predictor.predict_proba
+    started, release, predictions = threading.Event(), threading.Event(), predictor.predictions
 
     def held(texts):
         if len(texts) > 1:
             started.set()
             assert release.wait(60)
-        return predict_proba(texts)
+        return predictions(texts)
 
-    monkeypatch.setattr(predictor, "predict_proba", held)
+    monkeypatch.setattr(predictor, "predictions", held)
     large = asyncio.create_task(client.post("/predict", json={"texts": ["refund"] * 1000}))
     await asyncio.to_thread(started.wait, 60)
     assert (await client.post("/predict", json={"texts": ["refund"]})).status_code == 200
@@ -124,6 +124,34 @@ async def test_openapi_describes_the_bodies_and_no_page_needs_the_internet(clien
     assert set(paths) == {"/predict", "/explain", "/health"}
     assert paths["/predict"]["post"]["requestBody"]["content"]["application/json"]["schema"]["required"] == ["texts"]
     assert [(await client.get(path)).status_code for path in ("/docs", "/redoc")] == [404, 404]
+
+
+@pytest.mark.parametrize("fixture", ["model_path", "multilabel_path", "regression_path"])
+async def test_openapi_gives_the_shapes_of_the_models_own_task(request, fixture):
+    client = connect(dpcnn.load(request.getfixturevalue(fixture), threads=1))
+    description = (await client.get("/openapi.json")).json()
+
+    def resolved(reference):
+        return description["components"]["schemas"][reference["$ref"].rpartition("/")[2]]
+
+    def shape(path):
+        return resolved(description["paths"][path]["post"]["responses"]["200"]["content"]["application/json"]["schema"])
+
+    (prediction,) = (await client.post("/predict", json={"texts": ["refund"]})).json()["predictions"]
+    assert list(prediction) == resolved(shape("/predict")["properties"]["predictions"]["items"])["required"]
+    assert set((await client.post("/explain", json={"text": "refund"})).json()) == set(shape("/explain")["required"])
+
+
+async def test_a_regression_model_answers_with_scores(regression_path, examples):
+    predictor = dpcnn.load(regression_path, threads=1)
+    client = connect(predictor)
+    for texts in ([], ["crash"], examples[0]):
+        answer = (await client.post("/predict", json={"texts": texts})).json()
+        assert answer == {"predictions": [{"score": score} for score in predictor.predict(texts)]}
+    for path, body in [("/predict", {"texts": ["crash"], "top": 2}), ("/explain", {"text": "crash", "label": 5})]:
+        response = await client.post(path, json=body)
+        assert response.status_code == 422
+        assert "regression model" in response.json()["detail"]
 
 
 def test_a_busy_port_is_one_message(predictor):

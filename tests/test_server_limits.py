@@ -163,7 +163,7 @@ def test_queued_work_is_dropped_when_its_clients_leave(server, send, hold):
 def test_a_batch_stops_part_way_when_its_client_leaves(server, send, hold, monkeypatch):
     monkeypatch.setattr(service, "LARGE_BYTES", 0)  # so that the two batches take turns in one thread
     monkeypatch.setattr(service, "_STEP", 600)  # ten steps a batch
-    held = hold("predict_proba")
+    held = hold("predictions")
     client = send("/predict", BATCH)
     wait_until(lambda: held.calls == 1)
     client.close()

@@ -2,7 +2,8 @@
 
 import re
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+DIRECTION_MARKS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_CONTROLS = re.compile(f"[\x00-\x1f\x7f-\x9f{DIRECTION_MARKS}\ud800-\udfff]")
 
 
 def printable(value: object, keep: str = "") -> str:

@@ -20,7 +20,8 @@ def demo() -> None:
     """Train on a bundled example, evaluate, and show a few predictions. It writes no file."""
     classifier = dpcnn.DPCNNClassifier()
 
-    from dpcnn.cli.display import show_explanation, show_metrics, show_predictions
+    from dpcnn.cli.display import show_explanation, show_predictions
+    from dpcnn.cli.results import show_metrics
     from dpcnn.data.labels import Labels
     from dpcnn.data.reader import Examples, Source
     from dpcnn.inference.answers import answer_columns

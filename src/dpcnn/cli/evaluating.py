@@ -14,6 +14,7 @@ from dpcnn.files import check_writable
 def evaluate(
     model: options.Model,
     data: options.Data,
+    against: Annotated[Path | None, Option(metavar="MODEL", help="An older model to compare it with.")] = None,
     as_json: options.Json = False,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page that opens offline.")] = None,
     early_exit: options.EarlyExit = True,
@@ -21,22 +22,32 @@ def evaluate(
 ) -> None:
     """Score a model on labelled texts."""
     import json
+    from dataclasses import replace
 
-    from dpcnn.cli.display import show_metrics
+    from dpcnn.cli.results import show_comparison, show_metrics
     from dpcnn.data.reader import Examples
     from dpcnn.reporting.metrics import score_examples
+    from dpcnn.review.compare import compare_examples
 
     if report:
         from dpcnn.reporting.report import write_report
 
         check_writable(report)
-        options.refuse_overwriting(report, model, data)
+        options.refuse_overwriting(report, model, against, data)
     predictor = dpcnn.load(model, threads, early_exit)
-    examples = Examples(data, fractional_classes=True)
-    evaluation = score_examples(predictor, examples, keep_texts=report is not None)
+    source = replace(data, remembered=predictor.columns)
+    examples = Examples(source, scores=not predictor.task.classes, fractional_classes=True)
+    comparison, keep_texts = None, report is not None
+    if against:
+        comparison = compare_examples(predictor, dpcnn.load(against, threads, early_exit), examples, keep_texts)
+    evaluation = comparison.new if comparison else score_examples(predictor, examples, keep_texts)
+
     if report:
-        write_report(report, predictor, evaluation, model.name, Path(str(data)).name)
+        changes = comparison.for_report(Path(str(against)).name) if comparison else None
+        write_report(report, predictor, evaluation, model.name, Path(str(data)).name, changes)
     if as_json:
-        print(json.dumps(evaluation.metrics))
-    else:
-        show_metrics(evaluation.metrics)
+        print(json.dumps(evaluation.metrics | ({"against": comparison.summary} if comparison else {})))
+        return
+    show_metrics(evaluation.metrics)
+    if comparison:
+        show_comparison(evaluation.metrics, comparison.summary, str(against))

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from dpcnn.reporting.measures import count_from
+
 _BINS = 15
 _LEVELS = (1.0, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
 
@@ -29,14 +31,27 @@ def coverage(confidence: np.ndarray, correct: np.ndarray) -> list[dict[str, floa
     ranked = np.sort(confidence)
     levels: dict[int, dict[str, float]] = {}
     for level in _LEVELS:
-        least = 0.0 if level == 1 else _typeable(float(ranked[-math.ceil(level * len(ranked))]))
+        least = 0.0 if level == 1 else float(_typeable(ranked[-math.ceil(level * len(ranked))]))
         kept = correct[confidence >= least]
         entry = {"coverage": len(kept) / len(ranked), "accuracy": float(kept.mean()), "min_probability": least}
         levels.setdefault(len(kept), entry)  # ties can make two levels one
     return list(levels.values())
 
 
-def _typeable(probability: float) -> float:
+def precision_frontier(confidence: np.ndarray, correct: np.ndarray) -> list[tuple[float, int, int]]:
+    """Rising thresholds, each more precise than all lower ones, with how many answers it keeps and how many are right.
+
+    So the first that reaches a wanted precision is the one that keeps most answers.
+    """
+    thresholds = np.unique(_typeable(confidence))
+    kept, right = count_from(confidence, thresholds), count_from(confidence[correct], thresholds)
+    best_so_far = np.maximum.accumulate(right / kept)
+    better = np.diff(best_so_far, prepend=-1) > 0
+    return list(zip(thresholds[better].tolist(), kept[better].tolist(), right[better].tolist(), strict=True))
+
+
+def _typeable(probabilities: np.ndarray) -> np.ndarray:
     """Rounded down to a few digits, more of them near 1, where the probabilities crowd."""
-    scale = 10 ** (3 + int(-math.log10(max(1 - probability, 1e-9))))
-    return min(math.floor(probability * scale) / scale, probability)
+    leading_nines = np.floor(-np.log10(np.maximum(1 - probabilities, 1e-9)))
+    scale = 10 ** (3 + leading_nines.astype(np.int64))
+    return np.minimum(np.floor(probabilities * scale) / scale, probabilities)

@@ -4,7 +4,8 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from dpcnn.terminal import printable
+from dpcnn.reporting.figures import number, percent, percent_reached, some
+from dpcnn.terminal import DIRECTION_MARKS, printable
 
 
 def render(package: str, template: str, **values: Any) -> str:
@@ -17,9 +18,11 @@ def render(package: str, template: str, **values: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda value: readable(value) if type(value) is str else value,
     )
-    environment.filters |= {"percent": "{:.1%}".format, "thousands": "{:,}".format}
+    environment.filters |= {"percent": percent, "percent_reached": percent_reached, "number": number, "some": some}
+    environment.filters["thousands"] = "{:,}".format
     return environment.get_template(template).render(values)
 
 
 def readable(text: str) -> str:
-    return printable(text, keep="\r\n\t")
+    """Direction marks stay, as a page gives each text and name a box of its own, and they act only within it."""
+    return printable(text, keep="\r\n\t" + DIRECTION_MARKS)

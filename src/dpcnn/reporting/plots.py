@@ -1,8 +1,18 @@
-"""The report's line plots, as values and axes. The template draws them."""
+"""The report's plots, as values and axes. The template draws them."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+
+from dpcnn.reporting.figures import number
+
+_NARROWEST = 0.04  # of an axis's largest value, as a flat line still needs a range
+_MOST_POINTS = 1_500
+Line = list[tuple[float, float]]
+Entries = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -15,58 +25,68 @@ class Axis:
     def around(cls, title: str, values: list[float], percent: bool = True) -> "Axis":
         """Round ticks, about five, that take in all of `values`."""
         low, high = min(values), max(values)
-        low = min(low, max(high - 0.04, 0))  # a flat line still needs a range
-        rough = max(high - low, 0.04) / 5
+        if high == low == 0:
+            high = 1
+        low = min(low, high - _NARROWEST * abs(high))
+        rough = (high - low) / 5
         unit = 10 ** math.floor(math.log10(rough))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
         first, last = math.floor(low / step + 1e-6), math.ceil(high / step - 1e-6)
-        return cls(title, [tick * step for tick in range(first, max(last, first + 1) + 1)], percent)
+        return cls(title, [tick * step for tick in range(first, last + 1)], percent)
 
     def place(self, value: float) -> float:
         """From 0 at the first tick to 1 at the last."""
         return round((value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 4)
 
     def spell(self, value: float) -> str:
-        return f"{100 * value:.3g}%" if self.percent else f"{value:.3g}"
+        return f"{100 * value:.3g}%" if self.percent else number(value)
 
 
 @dataclass(frozen=True)
 class Plot:
     x: Axis
     y: Axis
-    lines: dict[str, list[tuple[float, float]]]
+    lines: dict[str, Line]
 
 
-def plots(metrics: dict[str, Any], history: list[dict[str, Any]]) -> dict[str, Plot]:
-    """By name, those plots for which there are figures."""
-    multilabel, whole = "threshold" in metrics, [0.0, 1.0]
-    bins = _line(metrics["calibration"], "probability", "accuracy")
-    found = {
-        "calibration": Plot(Axis.around("Stated probability", whole), Axis.around("Right", whole), {"Model": bins})
-    }
-    if multilabel:
-        lines = {
-            key.capitalize(): _line(metrics["thresholds"], "min_probability", key) for key in ("precision", "recall")
-        }
-        found["thresholds"] = _fitted("--min-probability", "Score", lines)
-    else:
-        lines = {"Model": _line(metrics["coverage"], "coverage", "accuracy")}
-        found["coverage"] = _fitted("Texts answered", "Accuracy", lines, x_percent=True)
+def calibration(bins: Entries) -> Plot:
+    line = _line(bins, "probability", "accuracy")
+    return Plot(Axis.around("Stated probability", [0, 1]), Axis.around("Right", [0, 1]), {"Model": line})
+
+
+def coverage(levels: Entries) -> Plot:
+    return _fitted("Texts answered", "Accuracy", {"Model": _line(levels, "coverage", "accuracy")}, x_percent=True)
+
+
+def thresholds(levels: Entries) -> Plot:
+    lines = {key.capitalize(): _line(levels, "min_probability", key) for key in ("precision", "recall")}
+    return _fitted("--min-probability", "Score", lines)
+
+
+def scatter(truth: np.ndarray, answers: np.ndarray) -> Plot:
+    """Answers by true score, on equal axes. Of many rows it shows a random sample."""
+    rows = np.random.default_rng(0).permutation(len(truth))[:_MOST_POINTS]
+    points = list(zip(truth[rows].tolist(), answers[rows].tolist(), strict=True))
+    values = [value for point in points for value in point]
+    return Plot(Axis.around("True score", values, False), Axis.around("Answer", values, False), {"Rows": points})
+
+
+def training(history: Entries, title: str, figure: Callable[[float], float], percent: bool) -> dict[str, Plot]:
+    """By name, those curves for which the model has kept values. `figure` converts a validation error."""
+    curves = {}
     if history:
         lines = {"Training": _line(history, "epoch", "loss"), "Validation": _line(history, "epoch", "valid_loss")}
-        found["loss"] = _fitted("Epoch", "Loss", lines, y_percent=False)
-    if scores := [(epoch, 1 - error) for epoch, error in _line(history, "epoch", "valid_error")]:
-        found["validation"] = _fitted("Epoch", "Micro-F1" if multilabel else "Accuracy", {"Validation": scores})
-    return found
+        curves["loss"] = _fitted("Epoch", "Loss", lines, y_percent=False)
+    if scores := [(epoch, figure(error)) for epoch, error in _line(history, "epoch", "valid_error")]:
+        curves["validation"] = _fitted("Epoch", title, {"Validation": scores}, y_percent=percent)
+    return curves
 
 
-def _line(entries: list[dict[str, Any]], x: str, y: str) -> list[tuple[float, float]]:
+def _line(entries: Entries, x: str, y: str) -> Line:
     return [(entry[x], entry[y]) for entry in entries if y in entry]
 
 
-def _fitted(
-    x: str, y: str, lines: dict[str, list[tuple[float, float]]], x_percent: bool = False, y_percent: bool = True
-) -> Plot:
+def _fitted(x: str, y: str, lines: dict[str, Line], x_percent: bool = False, y_percent: bool = True) -> Plot:
     xs, ys = zip(*(point for line in lines.values() for point in line), strict=True)
     drawn = {name: line for name, line in lines.items() if line}
     return Plot(Axis.around(x, [0, *xs], x_percent), Axis.around(y, list(ys), y_percent), drawn)

@@ -11,13 +11,13 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dpcnn.errors import DPCNNError
-from dpcnn.inference.explanation import Explanation
 from dpcnn.inference.predictor import Predictor
 from dpcnn.reporting.pages import render
 from dpcnn.server.guards import Guard, allowed_names
 from dpcnn.server.limits import EXPLAIN_BYTES, PREDICT_BYTES, Bodies
-from dpcnn.server.messages import ExplainRequest, Predictions, PredictRequest, Problem, respond
+from dpcnn.server.messages import SHAPES, Problem, respond
 from dpcnn.server.service import Service
+from dpcnn.tasks import describe_task
 from dpcnn.terminal import printable
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -28,23 +28,29 @@ def create_app(predictor: Predictor, name: str, allow_hosts: Iterable[str] = ())
     names = allowed_names(allow_hosts)
     # FastAPI's own documentation pages load scripts from the internet.
     app = FastAPI(title="dpcnn", version=version("dpcnn"), docs_url=None, redoc_url=None)
-    service, classes = Service(predictor), predictor.model.classes
-    page = render(
-        "dpcnn.server", "playground.html", model_name=name, classes=classes, threshold=predictor.task.threshold
-    )
+    service = Service(predictor)
     bodies = Bodies()
     endpoints = {
         "/predict": _endpoint(bodies, PREDICT_BYTES, service.predict),
         "/explain": _endpoint(bodies, EXPLAIN_BYTES, service.explain),
     }
-    app.post("/predict", name="predict", **_documented(PredictRequest, Predictions))(endpoints["/predict"])
-    app.post("/explain", name="explain", **_documented(ExplainRequest, Explanation))(endpoints["/explain"])
+    shapes = SHAPES[predictor.task.name]
+    app.post("/predict", name="predict", **_documented(shapes.predict, shapes.predictions))(endpoints["/predict"])
+    app.post("/explain", name="explain", **_documented(shapes.explain, shapes.explanation))(endpoints["/explain"])
     app.add_middleware(_shortcut, endpoints)
     app.add_middleware(Guard, names)  # the last one added runs first
 
     @app.get("/health")
     async def health() -> dict[str, str]:
         return {"status": "ok", "model": printable(name)}
+
+    page = render("dpcnn.server", "playground.html", model_name=name)
+    description = {"name": printable(name), "task": describe_task(predictor.task)}
+
+    @app.get("/model", include_in_schema=False)
+    async def model() -> Response:
+        """For the playground, which may outlive the server that it came from."""
+        return respond(description)
 
     @app.get("/", include_in_schema=False)
     async def playground() -> HTMLResponse:

@@ -2,35 +2,46 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import orjson
 from fastapi import HTTPException, Response
 from pydantic import BaseModel, Field, ValidationError
 
+from dpcnn.inference.explanation import Span
+from dpcnn.tasks import MultiLabel, Regression, SingleLabel
+
 Label = str | int | float | bool
 Shape = TypeVar("Shape", bound=BaseModel)
 
 
-class PredictRequest(BaseModel, strict=True, extra="forbid"):
+class Texts(BaseModel, strict=True, extra="forbid"):
     texts: list[str] = Field(fail_fast=True)
+
+
+class PredictRequest(Texts):
     top: int | None = Field(None, ge=1, description="Also list this many of the likeliest labels.")
     min_probability: float | None = Field(
-        None, ge=0, le=1, description="Below this the label is null. It replaces a multi-label model's threshold."
+        None, ge=0, le=1, description="No label is given below this. It replaces the model's threshold."
     )
 
 
-class ExplainRequest(BaseModel, strict=True, extra="forbid"):
+class Text(BaseModel, strict=True, extra="forbid"):
     text: str
+
+
+class ExplainRequest(Text):
     label: Label | None = Field(None, description="Explain this label, and not the likeliest.")
 
 
 class Choice(BaseModel):
-    label: Label | None
+    label: Label
     probability: float
 
 
-class Prediction(Choice):
+class Prediction(BaseModel):
+    label: Label | None = Field(description="Null if the probability is below the threshold.")
+    probability: float
     top: list[Choice] = []
 
 
@@ -40,8 +51,42 @@ class MultilabelPrediction(BaseModel):
     top: list[Choice] = []
 
 
-class Predictions(BaseModel):
-    predictions: list[Prediction] | list[MultilabelPrediction]
+class ScorePrediction(BaseModel):
+    score: float
+
+
+class Predictions(BaseModel, Generic[Shape]):
+    predictions: list[Shape]
+
+
+class _Parts(BaseModel):
+    text: str
+    spans: list[Span] = Field(description="Every part of the text, in order.")
+    phrases: list[Span] = Field(description="Neighbouring spans that pushed the same way, the strongest first.")
+    pieces: list[tuple[str, float]] = Field(description="The whole text, each piece with a strength from -1 to 1.")
+
+
+class LabelExplanation(_Parts):
+    label: Label
+    probability: float
+
+
+class ScoreExplanation(_Parts):
+    score: float
+
+
+class Shapes(NamedTuple):
+    predict: type[BaseModel]
+    predictions: type[BaseModel]
+    explain: type[BaseModel]
+    explanation: type[BaseModel]
+
+
+SHAPES = {
+    SingleLabel.name: Shapes(PredictRequest, Predictions[Prediction], ExplainRequest, LabelExplanation),
+    MultiLabel.name: Shapes(PredictRequest, Predictions[MultilabelPrediction], ExplainRequest, LabelExplanation),
+    Regression.name: Shapes(Texts, Predictions[ScorePrediction], Text, ScoreExplanation),
+}
 
 
 class Problem(BaseModel):

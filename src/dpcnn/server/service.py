@@ -41,7 +41,7 @@ class Service:
         return await self._explanations.run(lambda _: self._explain(body), request)
 
     def _count_answers(self, asked: PredictRequest) -> int:
-        return len(asked.texts) * min(asked.top or 1, len(self._predictor.classes_))
+        return len(asked.texts) * min(asked.top or 1, self._predictor.task.outputs)
 
     def _predict_batch(self, body: bytearray, abandoned: threading.Event) -> Response:
         asked = parse(body, PredictRequest)
