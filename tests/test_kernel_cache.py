@@ -82,6 +82,6 @@ def test_the_users_folder_serves_when_the_package_cannot_be_written(package, tmp
 
 def test_a_damaged_file_is_compiled_again(package):
     start()
-    (path,) = package.rglob("*.kernel")
+    (path,) = package.rglob("*twice*.kernel")
     path.write_bytes(path.read_bytes()[:-100])
     assert [start(), start()] == [(2, "compiled"), (2, "cached")]

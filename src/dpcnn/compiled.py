@@ -25,20 +25,33 @@ if hasattr(os, "register_at_fork"):  # a child forked while another thread compi
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, release the GIL, and keep the code for later runs."""
-    compiled: Any = numba.njit(function, nogil=True, error_model="numpy", **options)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(function, **options)
     with suppress(OSError):  # a bundled program has no source files by which to tell that the code is current
         compiled._cache = KernelCache(function)
     return compiled
 
 
+def lean(function: Callable[..., Any], **options: Any) -> Any:
+    """A kernel that makes no arrays, but fills those that it is given.
+
+    It then needs no reference counting, and compiles in half the time. Prediction uses no other kind.
+    """
+    return kernel(function, _nrt=False, **options)
+
+
 def inlined(function: Callable[..., Any]) -> Any:
-    """A small step of other kernels. Inlining spares the reference counting of its array arguments."""
-    return kernel(function, inline="always")
+    """A small step of other kernels."""
+    return lean(function, forceinline=True)
 
 
-def vectorised(function: Callable[..., Any]) -> Any:
+def vectorised(function: Callable[..., Any], **options: Any) -> Any:
     """A kernel whose sums may be reordered, so that they use vector instructions."""
-    return kernel(function, fastmath={"reassoc", "contract", "nsz"})
+    return kernel(function, fastmath={"reassoc", "contract", "nsz"}, **options)
+
+
+def lean_vectorised(function: Callable[..., Any]) -> Any:
+    return vectorised(function, _nrt=False)
 
 
 def _prefetch(_: Any, array: Any, place: Any) -> Any:

@@ -14,7 +14,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dpcnn.compiled import kernel
+from dpcnn.compiled import lean
 from dpcnn.intervals import Z_95, wilson_interval
 
 
@@ -55,7 +55,9 @@ class SingleLabel(_Classification):
         return self.threshold is None
 
     def predictions(self, logits: np.ndarray) -> np.ndarray:
-        return _softmax(logits)
+        probabilities = np.empty(logits.shape)
+        _softmax(logits, probabilities)
+        return probabilities
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """The place of each text's answer in `classes`, or -1 for no answer."""
@@ -75,7 +77,9 @@ class SingleLabel(_Classification):
 
     def margins(self, logits: np.ndarray) -> np.ndarray:
         """How far each text's logits are from giving another label."""
-        return _lead(logits)
+        leads = np.empty(len(logits), np.float32)
+        _lead(logits, leads)
+        return leads
 
     def changed(self, logits: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Which texts get another answer from `others`."""
@@ -105,7 +109,9 @@ class MultiLabel(_Classification):
     logits_decide: ClassVar = False
 
     def predictions(self, logits: np.ndarray) -> np.ndarray:
-        return _sigmoid(logits)
+        probabilities = np.empty(logits.shape)
+        _sigmoid(logits, probabilities)
+        return probabilities
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         """Booleans: which labels apply."""
@@ -130,7 +136,7 @@ class MultiLabel(_Classification):
         return logits[:, output]
 
     def loss(self, logits: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (np.logaddexp(0, logits) - targets * logits).sum(1), _sigmoid(logits) - targets
+        return (np.logaddexp(0, logits) - targets * logits).sum(1), self.predictions(logits) - targets
 
     def figure(self, logits: np.ndarray, targets: np.ndarray) -> float:
         chosen, true = logits >= self.threshold_logit, targets > 0.5
@@ -215,9 +221,8 @@ def read_task(description: dict[str, Any]) -> Task:
 # Plain loops round a row alike wherever it stands in a batch.
 
 
-@kernel
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    probabilities = np.empty(logits.shape, np.float64)
+@lean
+def _softmax(logits: np.ndarray, probabilities: np.ndarray) -> None:
     for row in range(len(logits)):
         top, total = np.float32(-np.inf), 0.0
         for column in range(logits.shape[1]):
@@ -227,26 +232,21 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
             total += probabilities[row, column]
         for column in range(logits.shape[1]):
             probabilities[row, column] /= total
-    return probabilities
 
 
-@kernel
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    probabilities = np.empty(logits.shape, np.float64)
+@lean
+def _sigmoid(logits: np.ndarray, probabilities: np.ndarray) -> None:
     for row in range(len(logits)):
         for column in range(logits.shape[1]):
             probabilities[row, column] = 1 / (1 + np.exp(-np.float64(logits[row, column])))
-    return probabilities
 
 
-@kernel
-def _lead(logits: np.ndarray) -> np.ndarray:
+@lean
+def _lead(logits: np.ndarray, leads: np.ndarray) -> None:
     """The highest logit of each row less the second highest."""
-    leads = np.empty(len(logits), np.float32)
     for row in range(len(logits)):
         best = second = np.float32(-np.inf)
         for column in range(logits.shape[1]):
             second = max(second, min(best, logits[row, column]))
             best = max(best, logits[row, column])
         leads[row] = best - second
-    return leads

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpcnn.compiled import kernel
+from dpcnn.compiled import lean
 
 
 @dataclass(frozen=True)
@@ -23,16 +23,18 @@ class Calibration:
         """The logits whose softmax gives the probabilities. `known_shares` is needed only with a penalty."""
         if known_shares is not None:
             logits = logits * known_shares**self.unknown_penalty
-        return _heavy_tailed(logits, np.float32(self.slope), np.float32(self.tail)) if self.tail else logits
+        if not self.tail:
+            return logits
+        log_odds = np.empty(logits.shape, np.float32)
+        _heavy_tailed(logits, np.float32(self.slope), np.float32(self.tail), log_odds)
+        return log_odds
 
 
-@kernel
-def _heavy_tailed(logits: np.ndarray, slope: np.float32, tail: np.float32) -> np.ndarray:
-    log_odds = np.empty(logits.shape, np.float32)
+@lean
+def _heavy_tailed(logits: np.ndarray, slope: np.float32, tail: np.float32, log_odds: np.ndarray) -> None:
     for row in range(len(logits)):
         top = np.float32(-np.inf)
         for column in range(logits.shape[1]):
             top = max(top, logits[row, column])
         for column in range(logits.shape[1]):
             log_odds[row, column] = -slope / tail * np.log1p(tail * (top - logits[row, column]))
-    return log_odds

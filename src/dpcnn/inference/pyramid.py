@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from dpcnn.compiled import kernel
+from dpcnn.compiled import lean
 from dpcnn.config import Architecture
 from dpcnn.inference.graph import Graph
 from dpcnn.inference.tables import Table
 from dpcnn.text.encoder import crop, encode
 from dpcnn.text.hashing import find_all
-from dpcnn.text.layout import Level, count_regions, shares_by_level
+from dpcnn.text.layout import Level, count_regions, lengths_by_level, shares_of
 from dpcnn.text.tokenizer import Tokens, batch_bounds
 
 _RUN = 1 << 17  # positions times maps in one run of the graph: about what a core's cache holds
@@ -36,7 +36,11 @@ class PyramidPath:
 
     def known_shares(self, tokens: Tokens) -> np.ndarray:
         """`[texts, 1]`: the share of each text's tokens that have a row of their own."""
-        return _known_shares(tokens.offsets, tokens.words, find_all(self.tables["words"].vocabulary.index, tokens.keys))
+        shares = np.empty((len(tokens.offsets) - 1, 1), np.float32)
+        _known_shares(
+            tokens.offsets, tokens.words, find_all(self.tables["words"].vocabulary.index, tokens.keys), shares
+        )
+        return shares
 
     def with_int8_tables(self) -> Self:
         return replace(self, tables={name: table.quantised() for name, table in self.tables.items()})
@@ -48,6 +52,8 @@ class PyramidPath:
         architecture = self.architecture
         tokens = crop(tokens, architecture.fixed_length)
         lengths, results = tokens.lengths, []
+        if len(lengths) == 1 and lengths[0] <= _WINDOW:  # spares a lone text the batching
+            return self.graph.run([output], self._inputs(*self._look_up(tokens)))[0]
         limit = min(max(_RUN // (architecture.maps or 1), _SHORTEST_RUN), _WINDOW)
         for start, end in batch_bounds(count_regions(architecture, lengths) + 1, limit):
             some = tokens if end - start == len(lengths) else tokens.take(np.arange(start, end))
@@ -61,12 +67,12 @@ class PyramidPath:
         """The same result in bounded memory. Windows overlap by more than the pyramid sees; only cores are pooled."""
         length, stride = len(document.words), 2 ** max(self.architecture.blocks - 1, 0)
         margin = stride * (_REACH_IN_STRIDES + _REACH_OF_REGIONS // stride)  # in whole strides, so the pools line up
-        shares, carried = shares_by_level(self.architecture, length), dict[str, np.ndarray]()
+        whole_lengths, carried = lengths_by_level(self.architecture, document.lengths), dict[str, np.ndarray]()
         for core in range(0, length, _WINDOW):
             start, end = max(core - margin, 0), min(core + _WINDOW + margin, length)
             sums, levels = self._look_up(document.cut(np.array([start]), np.array([end])))
             for depth, level in enumerate(levels):
-                level.shares[:] = shares[depth]
+                level.shares[:] = shares_of(whole_lengths[depth])
                 level.owners[: (core - start) >> depth] = 1  # the margins count as gap rows
                 if core + _WINDOW < length:
                     level.owners[(core - start + _WINDOW) >> depth :] = 1
@@ -96,12 +102,10 @@ class PyramidPath:
         return [(".".join(path), int(path[1]), path[2]) for path in paths]
 
 
-@kernel
-def _known_shares(offsets: np.ndarray, words: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    shares = np.empty((len(offsets) - 1, 1), np.float32)
+@lean
+def _known_shares(offsets: np.ndarray, words: np.ndarray, rows: np.ndarray, shares: np.ndarray) -> None:
     for text in range(len(shares)):
         known = 1  # never a share of 0, which would lose the order of the classes
         for token in range(offsets[text], offsets[text + 1]):
             known += rows[words[token]] >= 0
         shares[text, 0] = known / (offsets[text + 1] - offsets[text] + 1)
-    return shares

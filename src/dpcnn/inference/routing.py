@@ -25,7 +25,9 @@ class Mix:
     exit_margin: float | None = None  # None turns the exit off
 
     def early(self, linear: np.ndarray) -> np.ndarray:
-        return self.exit_scale * linear + self._biases[0]
+        logits = linear * self._exit_scale
+        logits += self._biases[0]
+        return logits
 
     def joined(self, linear: np.ndarray | None, pyramid: np.ndarray) -> np.ndarray:
         own = self.pyramid * pyramid
@@ -43,6 +45,10 @@ class Mix:
         if len(unsure):
             logits[unsure] = self.joined(linear[unsure], pyramid(unsure))
         return logits, unsure
+
+    @cached_property
+    def _exit_scale(self) -> np.ndarray:
+        return np.array(self.exit_scale, np.float32)  # NumPy is quicker with an array than with a number
 
     @cached_property
     def _biases(self) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dpcnn.compiled import AHEAD, prefetch, vectorised
+from dpcnn.compiled import AHEAD, lean_vectorised, prefetch
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary
 from dpcnn.text.ngrams import most_frequent
@@ -112,10 +112,15 @@ def _sum_with_subwords(vocabulary: Vocabulary, rows: np.ndarray) -> np.ndarray:
     return _sum_bags(rows, np.ones(len(rows), np.float32), *bags)
 
 
-@vectorised
 def _sum_bags(table: np.ndarray, scales: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    sums = np.empty((len(offsets) - 1, table.shape[1]), np.float32)
+    _fill_sums(table, scales, offsets, rows, sums)
+    return sums
+
+
+@lean_vectorised
+def _fill_sums(table: np.ndarray, scales: np.ndarray, offsets: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
     width, last = table.shape[1], np.uint64(len(rows) - 1)
-    sums = np.empty((len(offsets) - 1, width), np.float32)
     for bag in range(len(sums)):
         for column in range(width):
             sums[bag, column] = 0
@@ -126,4 +131,3 @@ def _sum_bags(table: np.ndarray, scales: np.ndarray, offsets: np.ndarray, rows: 
             scale = scales[row]
             for column in range(width):
                 sums[bag, column] += scale * table[row, column]
-    return sums

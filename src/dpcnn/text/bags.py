@@ -5,14 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpcnn.compiled import inlined, kernel
-from dpcnn.text.hashing import CONTINUATION, WORD, extend, find, find_all, lengthen
-from dpcnn.text.ngrams import MOST_SUBWORDS, subword_keys
+from dpcnn.compiled import lean
+from dpcnn.text.token_rows import TokenRows, look_up_ngrams, split_into_pieces, split_into_subwords
 from dpcnn.text.tokenizer import Tokens
-
-LONGEST_PIECE = 24
-ACCENTS = (0x300, 0x370)  # the combining marks of Latin, Greek and Cyrillic
-_GROUP = 64  # words whose subwords are looked up together
 
 
 class Bags(NamedTuple):
@@ -46,92 +41,36 @@ class Features:
 
     def of_regions(self, tokens: Tokens, index: np.ndarray, starts: np.ndarray, shift: int = 0) -> Bags:
         """Document d gets bags `starts[d]` onwards, the first centred on token `shift`, then an empty one."""
-        own = _token_rows(tokens, index, self.order, self.unknown, self.subwords, self.folded, self.pieces)
-        sizes = np.array(self.sizes)
-        return Bags(*_region_rows(tokens.offsets, *own, starts, shift, sizes, self.slots, self.ordered, self.binary))
+        own = self._of_tokens(tokens, index)
+        offsets, rows = np.empty(starts[-1] + 1, np.int64), np.empty(own.most_rows * sum(self.sizes) + 1, np.int32)
+        windows = np.array(self.sizes), self.slots, self.ordered, self.binary
+        count = _region_rows(tokens.offsets, *own, starts, shift, *windows, offsets, rows)
+        return Bags(offsets, rows[:count])
 
     def of_documents(self, tokens: Tokens, index: np.ndarray) -> Bags:
         """Each distinct word and n-gram once, with the subwords of each distinct word and of every unknown one."""
-        own = _token_rows(tokens, index, self.order, self.unknown, self.subwords, self.folded, self.pieces)
-        return Bags(*_document_rows(tokens.offsets, *own, len(index) // 2))
+        own = self._of_tokens(tokens, index)
+        offsets, rows = np.empty(len(tokens.offsets), np.int64), np.empty(own.most_rows + 1, np.int32)
+        seen = np.zeros(len(index) // 64 + 2, np.uint32)  # an index is at most half full
+        count = _document_rows(tokens.offsets, *own, seen, offsets, rows)
+        return Bags(offsets, rows[:count])
+
+    def _of_tokens(self, tokens: Tokens, index: np.ndarray) -> TokenRows:
+        ngrams = look_up_ngrams(tokens, index, self.order)
+        if self.subwords:
+            return split_into_subwords(tokens, index, ngrams, self.subwords, known_too=not self.folded)
+        if self.pieces:
+            return split_into_pieces(tokens, index, ngrams)
+        if self.unknown >= 0:
+            ngrams[ngrams[:, 0] < 0, 0] = self.unknown
+        return TokenRows(ngrams, np.zeros(len(ngrams) + 1, np.int64), np.empty(0, np.int32))
 
 
-@inlined
-def _spell(letters: np.ndarray, start: int, end: int, index: np.ndarray, rows: np.ndarray, count: int) -> int:
-    """Append the rows of the longest pieces that spell a word, left to right, and return the new count."""
-    at, end = start, min(end, start + MOST_SUBWORDS)
-    while at < end:
-        key = unaccented = WORD if at == start else CONTINUATION
-        best, reach = -1, at + 1
-        for last in range(at, min(end, at + LONGEST_PIECE)):
-            key = extend(key, letters[last])
-            if not ACCENTS[0] <= letters[last] < ACCENTS[1]:  # uncased models know words only without their accents
-                unaccented = extend(unaccented, letters[last])
-            row = find(index, key)
-            if row < 0 and unaccented != key:
-                row = find(index, unaccented)
-            if row >= 0:
-                best, reach = row, last + 1
-        if best >= 0:
-            rows[count] = best
-            count += 1
-        at = reach
-    return count
-
-
-@kernel
-def _token_rows(
-    tokens: Tokens, index: np.ndarray, order: int, unknown: int, subwords: int, folded: bool, pieces: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`grams[t, n - 1]` is the row of the n-gram that starts at token t, or -1. Then each token's parts, as bags."""
-    offsets, words, keys, letters, bounds = tokens
-    wanted = np.zeros((len(words), order), np.uint64)
-    for document in range(len(offsets) - 1):
-        end = np.uint64(offsets[document + 1])
-        for token in range(np.uint64(offsets[document]), end):
-            wanted[token, 0] = keys[np.uint32(words[token])]
-        for n in range(np.uint64(1), np.uint64(order)):
-            for token in range(np.uint64(offsets[document]) + n, end):
-                wanted[token - n, n] = lengthen(wanted[token - n, n - np.uint64(1)], wanted[token, 0])
-    grams = find_all(index, wanted.ravel()).reshape(wanted.shape)
-    split, splitting = np.empty(len(words) + 1, np.int64), 0  # the tokens that need their parts
-    for token in range(len(words)):
-        split[splitting] = token
-        splitting += (grams[token, 0] < 0) | ((subwords > 0) & (not folded))
-    starts, parts = np.zeros(len(words) + 1, np.int64), np.empty(MOST_SUBWORDS, np.int32)
-    count, scratch = 0, np.empty((_GROUP + 1) * MOST_SUBWORDS, np.uint64)
-    for first in range(0, splitting, _GROUP):
-        group = split[first : min(first + _GROUP, splitting)]
-        if len(parts) < count + len(scratch):
-            parts = np.concatenate((parts[:count], np.empty(count + len(scratch), np.int32)))
-        if subwords:
-            ends = np.zeros(len(group) + 1, np.int64)
-            for i, token in enumerate(group):
-                ends[i + 1] = subword_keys(
-                    letters, bounds[words[token]], bounds[words[token] + 1], subwords, scratch, ends[i]
-                )
-            found = find_all(index, scratch[: ends[-1]])
-        for i, token in enumerate(group):
-            before = count
-            if subwords:
-                for j in range(ends[i], ends[i + 1]):
-                    parts[np.uint64(count)] = found[np.uint64(j)]
-                    count += found[np.uint64(j)] >= 0
-            elif pieces:
-                count = _spell(letters, bounds[words[token]], bounds[words[token] + 1], index, parts, count)
-            else:
-                grams[token, 0] = unknown
-            starts[token + 1] = count - before
-    for token in range(len(words)):
-        starts[token + 1] += starts[token]
-    return grams, starts, parts[:count]
-
-
-@kernel
+@lean
 def _region_rows(
-    offsets: np.ndarray,
-    grams: np.ndarray,
-    part_starts: np.ndarray,
+    documents: np.ndarray,
+    ngrams: np.ndarray,
+    part_offsets: np.ndarray,
     parts: np.ndarray,
     starts: np.ndarray,
     shift: int,
@@ -139,52 +78,64 @@ def _region_rows(
     slots: int,
     ordered: bool,
     binary: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    rows, count = np.empty((grams.size + len(parts)) * sizes.sum() + 1, np.int32), 0
-    bags = np.zeros(starts[-1] + 1, np.int64)
-    for document in range(len(offsets) - 1):
+    offsets: np.ndarray,
+    rows: np.ndarray,
+) -> int:
+    count = offsets[0] = 0
+    for document in range(len(documents) - 1):
+        first_token, end = documents[document], documents[document + 1]
         for bag in range(starts[document], starts[document + 1] - 1):
-            centre, first_slot = offsets[document] + bag - starts[document] + shift, 0
-            for size in sizes:
-                left, opened = centre - (size - 1) // 2, count
-                for token in range(max(left, offsets[document]), min(left + size, offsets[document + 1])):
-                    slot = first_slot + (token - left if ordered else 0)
-                    fitting = grams.shape[1] if size == 1 and not binary else min(grams.shape[1], left + size - token)
-                    for n in range(fitting):
-                        rows[count], new = grams[token, n] * slots + slot, grams[token, n] >= 0
-                        for earlier in range(opened, count if binary else 0):
-                            new &= rows[earlier] != rows[count]
+            centre, first_slot = first_token + bag - starts[document] + shift, 0
+            for window in range(len(sizes)):
+                size, opened = sizes[window], count
+                left = centre - (size - 1 >> 1)
+                for token in range(max(left, first_token), min(left + size, end)):
+                    slot = first_slot + (token - left) * ordered
+                    longest = min(ngrams.shape[1], left + size - token) if binary | (size > 1) else ngrams.shape[1]
+                    for n in range(longest):
+                        entry = ngrams[np.uint64(token), n]
+                        row, new = entry * slots + slot, entry >= 0
+                        for earlier in range(opened, count * binary):
+                            new &= rows[earlier] != row
+                        rows[np.uint64(count)] = row
                         count += new
-                    for part in range(part_starts[token], part_starts[token + 1]):
-                        rows[count] = parts[part] * slots + slot
+                    for part in range(part_offsets[np.uint64(token)], part_offsets[np.uint64(token + 1)]):
+                        rows[np.uint64(count)] = parts[np.uint64(part)] * slots + slot
                         count += 1
                 first_slot += size if ordered else 1
-            bags[bag + 1] = count
-        bags[starts[document + 1]] = count
-    return bags, rows[:count]
+            offsets[np.uint64(bag + 1)] = count
+        offsets[starts[document + 1]] = count
+    return count
 
 
-@kernel
+@lean
 def _document_rows(
-    offsets: np.ndarray, grams: np.ndarray, part_starts: np.ndarray, parts: np.ndarray, table_size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    rows, count = np.empty(grams.size + len(parts) + 1, np.int32), 0
-    bags = np.zeros(len(offsets), np.int64)
-    seen = np.zeros(table_size // 32 + 2, np.uint32)  # a bit for each row, and first one for "no row"
-    for document in range(len(offsets) - 1):
+    documents: np.ndarray,
+    ngrams: np.ndarray,
+    part_offsets: np.ndarray,
+    parts: np.ndarray,
+    seen: np.ndarray,
+    offsets: np.ndarray,
+    rows: np.ndarray,
+) -> int:
+    """`seen` has a bit for each row, after one for "no row", which always counts as seen."""
+    count = offsets[0] = 0
+    for document in range(len(documents) - 1):
         seen[0] = 1
-        for token in range(offsets[document], offsets[document + 1]):
-            word = grams[token, 0] + 1
-            if part_starts[token + 1] > part_starts[token] and (word == 0 or not seen[word >> 5] >> (word & 31) & 1):
-                for part in range(part_starts[token], part_starts[token + 1]):
-                    rows[count] = parts[part]
+        for token in range(documents[document], documents[document + 1]):
+            first_part, end = part_offsets[np.uint64(token)], part_offsets[np.uint64(token + 1)]
+            word = ngrams[np.uint64(token), 0] + 1
+            if end > first_part and (word == 0 or not seen[word >> 5] >> (word & 31) & 1):
+                for part in range(first_part, end):
+                    rows[np.uint64(count)] = parts[np.uint64(part)]
                     count += 1
-            for n in range(grams.shape[1]):  # without branches, which would be mispredicted half the time
-                bit = np.uint32(grams[np.uint64(token), n] + 1)
+            for n in range(ngrams.shape[1]):  # without branches, which would be mispredicted half the time
+                bit = ngrams[np.uint64(token), n] + 1
+                bits = np.int64(seen[np.uint64(bit >> 5)])
                 rows[np.uint64(count)] = bit - 1
-                count += 1 - int(np.int64(seen[bit >> 5] >> (bit & 31) & 1))
-                seen[bit >> 5] |= np.uint32(1) << (bit & 31)
-        for i in range(bags[document], count):
+                count += 1 - (bits >> (bit & 31) & 1)
+                seen[np.uint64(bit >> 5)] = bits | 1 << (bit & 31)
+        for i in range(offsets[document], count):
             seen[np.uint64(rows[np.uint64(i)] + 1 >> 5)] = 0
-        bags[document + 1] = count
-    return bags, rows[:count]
+        offsets[document + 1] = count
+    return count

@@ -5,7 +5,7 @@ Model files store these keys, so the arithmetic here is part of the file format.
 
 import numpy as np
 
-from dpcnn.compiled import AHEAD, inlined, kernel, prefetch
+from dpcnn.compiled import AHEAD, inlined, lean, prefetch
 
 WORD, SUBWORD, CONTINUATION = (
     np.uint64(0x243F6A8885A308D3),
@@ -55,30 +55,37 @@ def insert(index: np.ndarray, key: np.uint64, row: int) -> None:
 
 def build_index(keys: np.ndarray, capacity: int = 0) -> np.ndarray:
     """An open-addressing table from each key to its place in `keys`. It may be filled to half its length."""
-    index = np.zeros(
-        1 << (max(3 * len(keys), 2 * capacity, 16) - 1).bit_length(), np.uint64
-    )  # NumPy asks for huge pages
+    slots = max(3 * len(keys), 2 * capacity, 16)
+    index = np.zeros(1 << (slots - 1).bit_length(), np.uint64)  # the next power of two
     _insert_all(index, keys)
     return index
 
 
-@kernel
+@lean
 def _insert_all(index: np.ndarray, keys: np.ndarray) -> None:
     for row in range(len(keys)):
-        prefetch(index, keys[min(row + AHEAD, len(keys) - 1)] & np.uint64(len(index) - 1))
+        if row + AHEAD < len(keys):
+            prefetch(index, keys[row + AHEAD] & np.uint64(len(index) - 1))
         insert(index, keys[row], row)
 
 
-@kernel
 def find_all(index: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The row of each key, or -1."""
-    rows, last = np.empty(len(keys), np.int32), np.uint64(len(index) - 1)
-    for i in range(len(keys)):
-        prefetch(index, keys[np.uint64(min(i + AHEAD, len(keys) - 1))] & last)
+    rows = np.empty(len(keys), np.int32)
+    find_into(index, keys, len(keys), rows)
+    return rows
+
+
+@lean
+def find_into(index: np.ndarray, keys: np.ndarray, count: int, rows: np.ndarray) -> None:
+    """`find_all` for the first `count` keys."""
+    last = np.uint64(len(index) - 1)
+    for i in range(count):
+        if i + AHEAD < count:
+            prefetch(index, keys[np.uint64(i + AHEAD)] & last)
         # Nearly every search ends within two slots, and choosing between those needs no branch.
         first, second = index[keys[i] & last], index[(keys[i] + _ONE) & last]
         entry = first if (first == 0) | ((first ^ keys[i]) <= _ROW) else second
         rows[i] = np.int64(entry & _ROW) - 1
         if np.uint64(entry != 0) * (entry ^ keys[i]) > _ROW:
             rows[i] = find(index, keys[i])
-    return rows

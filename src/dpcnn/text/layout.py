@@ -4,11 +4,12 @@ A level is one `[positions, maps]` matrix: the documents end to end, each follow
 zeroed before each convolution, which is all the padding that a kernel of 3 needs.
 """
 
+import math
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from dpcnn.compiled import inlined, kernel
+from dpcnn.compiled import lean
 from dpcnn.config import Architecture
 
 Array = TypeVar("Array")  # NumPy's in prediction, and PyTorch's in training
@@ -39,68 +40,71 @@ def first_centre(architecture: Architecture) -> int:
     return {"same": 0, "narrow": (size - 1) // 2, "wide": -(size // 2)}[architecture.padding]
 
 
-def lay_out(architecture: Architecture, lengths: np.ndarray, round_up: bool = False) -> list[Level[np.ndarray]]:
+def lay_out(architecture: Architecture, tokens: np.ndarray, round_up: bool = False) -> list[Level[np.ndarray]]:
     """One level for each block, for documents of that many tokens.
 
     `round_up` adds gap rows at the end so that few shapes occur, since PyTorch prepares each new one at some cost.
     """
-    rows, levels = count_regions(architecture, lengths), list[Level[np.ndarray]]()
-    for depth in range(max(architecture.blocks, 1)):
-        rows, *arrays = _level(rows, depth > 0, architecture.pooling == "centred", round_up)
-        levels.append(Level(*arrays))
+    levels, below = [], None
+    for lengths in lengths_by_level(architecture, tokens):
+        levels.append(_level(lengths, below, architecture.pooling == "centred", round_up))
+        below = lengths
     return levels
 
 
-def shares_by_level(architecture: Architecture, tokens: int) -> list[float]:
-    """`Level.shares` for one document, without the cost of laying it out."""
-    lengths = [int(count_regions(architecture, np.array([tokens]))[0])]
+def lengths_by_level(architecture: Architecture, tokens: np.ndarray) -> list[np.ndarray]:
+    lengths = [count_regions(architecture, tokens)]
     while len(lengths) < architecture.blocks:
-        lengths.append(_pooled_length(lengths[-1], architecture.pooling == "centred"))
-    return list(map(_share, lengths))
+        halves = lengths[-1] >> 1
+        lengths.append(halves + 1 if architecture.pooling == "centred" else np.maximum(halves, 1))
+    return lengths
 
 
-@inlined
-def _pooled_length(length: int, centred: bool) -> int:
-    return length // 2 + 1 if centred else max(length // 2, 1)
-
-
-@inlined
-def _share(length: int) -> float:
+def shares_of(lengths: np.ndarray) -> np.ndarray:
     """A mean would let a long text's evidence fade, and a plain sum would let it swamp the maximum."""
-    return SUM_SCALE / np.sqrt(length)
+    return (SUM_SCALE / np.sqrt(lengths[:, None])).astype(np.float32)
 
 
-@kernel
-def _level(below: np.ndarray, pooled: bool, centred: bool, round_up: bool) -> tuple[np.ndarray, ...]:
-    """Each document's length and then the fields of `Level`, from the lengths at the level below."""
-    documents = len(below)
-    lengths, starts = np.empty(documents, np.int64), np.zeros(documents + 1, np.int64)
-    gaps, shares = np.empty((documents, 1), np.int64), np.empty((documents, 1), np.float32)
-    bounds = np.zeros(2 * documents + 1, np.int64)
-    for document in range(documents):
-        length = _pooled_length(below[document], centred) if pooled else below[document]
-        gap = starts[document] + length
-        lengths[document], gaps[document, 0], starts[document + 1] = length, gap, gap + 1
-        bounds[2 * document + 1], bounds[2 * document + 2] = gap, gap + 1
-        shares[document, 0] = _share(length)
-
-    step = _SHAPES_AN_OCTAVE if round_up else 1
-    while round_up and 2 * step * _SHAPES_AN_OCTAVE <= starts[-1]:
-        step *= 2
-    rows = max((starts[-1] + step - 1) // step, 1) * step
-
+def _level(lengths: np.ndarray, below: np.ndarray | None, centred: bool, round_up: bool) -> Level[np.ndarray]:
+    bounds = np.empty(2 * len(lengths) + 1, np.int64)
+    rows = _fill_bounds(lengths, bounds)
+    if round_up:
+        step = max(2 ** rows.bit_length() // (2 * _SHAPES_AN_OCTAVE), _SHAPES_AN_OCTAVE)
+        rows = step * max(math.ceil(rows / step), 1)
     mask, owners = np.empty((rows, 1), np.float32), np.empty((rows, 1), np.int64)
-    for row in range(rows):
+    _fill_rows(bounds, mask, owners)
+    pool = np.zeros(0 if below is None else 2 * rows + 1, np.int64)
+    if below is not None:
+        _fill_pool(bounds, below, centred, pool)
+    return Level(bounds[::2].copy(), bounds[1::2, None].copy(), mask, owners, bounds, shares_of(lengths), pool)
+
+
+@lean
+def _fill_bounds(lengths: np.ndarray, bounds: np.ndarray) -> int:
+    end = bounds[0] = 0
+    for document in range(len(lengths)):
+        end += lengths[document] + 1
+        bounds[2 * document + 1], bounds[2 * document + 2] = end - 1, end
+    return end
+
+
+@lean
+def _fill_rows(bounds: np.ndarray, mask: np.ndarray, owners: np.ndarray) -> None:
+    documents = len(bounds) >> 1
+    for row in range(len(mask)):
         mask[row, 0], owners[row, 0] = 0, documents
     for document in range(documents):
-        for row in range(starts[document], gaps[document, 0]):
-            mask[row, 0], owners[row, 0] = 1, document
+        for row in range(bounds[2 * document], bounds[2 * document + 1]):
+            mask[np.uint64(row), 0], owners[np.uint64(row), 0] = 1, document
 
-    pool, start_below = np.zeros(2 * rows + 1 if pooled else 0, np.int64), 0
-    for document in range(documents if pooled else 0):
-        for i in range(2 * lengths[document] + 1):
-            # The paper skips positions outside the document, here by repeating an end. The tutorial reads the gap.
-            position = min(max(i - 1, 0), below[document] - 1) if centred else min(i, below[document])
-            pool[2 * starts[document] + i] = start_below + position
+
+@lean
+def _fill_pool(bounds: np.ndarray, below: np.ndarray, centred: bool, pool: np.ndarray) -> None:
+    """The paper skips positions outside the document, here by repeating an end. The tutorial reads the gap."""
+    start_below = 0
+    for document in range(len(below)):
+        start, length = bounds[2 * document], bounds[2 * document + 1] - bounds[2 * document]
+        for i in range(2 * length + 1):
+            position = min(max(i - centred, 0), below[document] - centred)
+            pool[np.uint64(2 * start + i)] = start_below + position
         start_below += below[document] + 1
-    return lengths, starts, gaps, mask, owners, bounds, shares, pool

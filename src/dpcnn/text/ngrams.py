@@ -20,7 +20,7 @@ def subword_keys(letters: np.ndarray, start: int, end: int, shortest: int, keys:
     for first in range(size if end - start > 1 else 0):  # a lone character has no parts
         key = SUBWORD
         for last in range(first, min(first + LONGEST_SUBWORD, size)):
-            key = extend(key, letters[start + last - 1] if 0 < last < size - 1 else np.uint32(32))
+            key = extend(key, np.uint64(letters[start + last - 1] if 0 < last < size - 1 else np.uint32(32)))
             if last - first + 1 >= shortest:
                 keys[count] = key
                 count += 1

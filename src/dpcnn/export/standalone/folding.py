@@ -8,7 +8,7 @@ import numpy as np
 from dpcnn.export.standalone.runs import offsets_of, spread
 from dpcnn.export.standalone.values import Value
 from dpcnn.text.alphabet import CODE_POINTS, EXPANDS, IGNORED, JOINER, MARK, PAGE, SPACE
-from dpcnn.text.tokenizer import DOT_ABOVE, MOST_MARKS
+from dpcnn.text.scan import DOT_ABOVE, MOST_MARKS
 
 _PLACE = 1 << 31  # a mark's sort key is its run, then its combining class, then its place
 _RUN = 256 * _PLACE

@@ -8,9 +8,9 @@ from dpcnn.export.standalone.hashing import extend
 from dpcnn.export.standalone.index import Index
 from dpcnn.export.standalone.runs import offsets_of, spread
 from dpcnn.export.standalone.values import Value
-from dpcnn.text.bags import ACCENTS, LONGEST_PIECE
 from dpcnn.text.hashing import CONTINUATION, SUBWORD, WORD
 from dpcnn.text.ngrams import LETTERS_READ, LONGEST_SUBWORD, MOST_SUBWORDS
+from dpcnn.text.token_rows import ACCENTS, LONGEST_PIECE
 
 
 class Bags(NamedTuple):

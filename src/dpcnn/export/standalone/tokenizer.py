@@ -10,7 +10,8 @@ from dpcnn.export.standalone.runs import offsets_of, ranges, sizes_of
 from dpcnn.export.standalone.utf8 import END
 from dpcnn.export.standalone.values import Value
 from dpcnn.text.alphabet import FLAG, JOINER, LETTER, MARK, SINGLE, SPACE
-from dpcnn.text.tokenizer import FIRST_EMOJI, Tokenizer
+from dpcnn.text.scan import FIRST_EMOJI
+from dpcnn.text.tokenizer import Tokenizer
 
 
 class Tokens(NamedTuple):
