@@ -37,7 +37,7 @@ ASSEMBLED_WITHOUT = {
     "the heavy tail": {f"{FINISHING}.calibration._USUAL_TAIL": 1e-6},
     "the penalty for unknown words": {f"{FINISHING}.calibration.PENALTIES": ()},
     "pruning the pyramid": {f"{FINISHING}.compression.SMALL_ENOUGH": np.inf},
-    "pruning the linear path": {f"{FINISHING}.assembly.SMALL_ENOUGH": np.inf},
+    "pruning the linear path": {"dpcnn.training.linear.compression.PRUNE_ROWS": False},
 }
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from dpcnn.config import Config
 
-_MANY_OUTPUTS = 200  # from here 64 maps are too few to keep the classes apart
+MANY_OUTPUTS = 200  # beyond this most classes have few rows, and a hidden layer costs points of accuracy
+_OUTPUTS_PER_TOKEN = 10  # such a head is most of the work, so it counts as tokens in the choice of epochs
 _OUTPUTS_FOR_HIDDEN = 10  # a hidden layer is paid once a text, and more maps once a token
 _BATCH_TOKENS = 8_000  # a larger batch leaves the cache, and long texts would get too few steps
 _USUAL_EPOCHS, _USUAL_TOKENS = 10, 200_000  # sixteen times the tokens need half the epochs
@@ -20,17 +21,20 @@ def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
     pretrained = bool(config.pretrained or config.teacher)
     length = max(tokens / rows / _SHORT_TEXT, 1)
     batch_size = min(0.75 * math.sqrt(rows), _BATCH_TOKENS * rows / tokens)
-    epochs = _USUAL_EPOCHS * (_USUAL_TOKENS / tokens) ** 0.25
+    work = tokens + rows * max(outputs - MANY_OUTPUTS, 0) / _OUTPUTS_PER_TOKEN
+    epochs = _USUAL_EPOCHS * (_USUAL_TOKENS / work) ** 0.25
     table_rate = 4 if pretrained else 30  # a quick table would learn the rows by heart before the vectors could help
     sizes: dict[str, Any] = {
-        "maps": 128 if outputs > _MANY_OUTPUTS else 64,
-        "hidden": 256 if outputs >= _OUTPUTS_FOR_HIDDEN else 0,
+        "maps": 64,
+        "hidden": 256 if _OUTPUTS_FOR_HIDDEN <= outputs <= MANY_OUTPUTS else 0,
         "batch_size": _clip(2 ** round(math.log2(batch_size)), 16, 256),
         "epochs": _clip(round(epochs), 3, 20),
         "word_dropout": 0.4 if rows < _FEW_ROWS and not pretrained else 0.25,
         "adversarial": round(max(0.07 / length**0.5, 0.02), 2),
         "table_rate": round(table_rate * min(length**0.6, 4), 1),
     }
+    if outputs > MANY_OUTPUTS:  # one word often tells two such classes apart, so noise is better than hiding it
+        sizes |= {"word_dropout": 0.2, "adversarial": 2 * sizes["adversarial"]}
     if config.teacher:  # its perturbed copies regularise enough, and there is more to learn from them
         sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": 2 * sizes["epochs"]}
     return replace(config, **{name: value for name, value in sizes.items() if getattr(config, name) is None})

@@ -26,7 +26,7 @@ from typing import Any
 
 import numpy as np
 
-from dpcnn.compiled import kernel
+from dpcnn.compiled import inlined, kernel
 from dpcnn.inference.tables import Table
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary
@@ -35,9 +35,10 @@ from dpcnn.text.tokenizer import Tokens
 _SPARSE_PARTS = ("starts", "columns", "values", "scales")
 
 
-def length_scale(lengths: np.ndarray) -> np.ndarray:
-    """The value of each feature of the linear path, which gives long and short texts about the same norm."""
-    return (1 / np.sqrt(lengths + 1)).astype(np.float32)
+@inlined
+def length_scale(tokens: int) -> np.float32:
+    """The value of each feature of a text, which gives long and short texts about the same norm."""
+    return np.float32(1 / np.sqrt(tokens + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +66,14 @@ class SparseTable:
         arrays = {f"{name}.{part}": getattr(self, part) for part in _SPARSE_PARTS}
         return asdict(self.vocabulary.features), arrays | {f"{name}.keys": self.vocabulary.keys}
 
+    @property
+    def owners(self) -> np.ndarray:
+        """The row of each weight."""
+        return np.repeat(np.arange(len(self.scales)), np.diff(self.starts))
+
     def quantised(self) -> "SparseTable":
         """The same table in int8, with a scale for each row."""
-        owners = np.repeat(np.arange(len(self.scales)), np.diff(self.starts))
+        owners = self.owners
         steps = np.full(len(self.scales), 1e-20, np.float32)
         np.maximum.at(steps, owners, np.abs(self.values) / np.float32(127))
         return replace(self, values=np.rint(self.values / steps[owners]).astype(np.int8), scales=self.scales * steps)
@@ -97,18 +103,31 @@ class LinearPath:
 
     def scores(self, tokens: Tokens) -> np.ndarray:
         vocabulary = self.table.vocabulary
-        sums = self.table.sum(vocabulary.features.of_documents(tokens, vocabulary.index))
-        return sums * length_scale(tokens.lengths)[:, None] + self.bias
+        scores = self.table.sum(vocabulary.features.of_documents(tokens, vocabulary.index))
+        _scale_and_shift(scores, tokens.offsets, self.bias)
+        return scores
 
     @classmethod
     def read(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "LinearPath":
         form = SparseTable if "linear.starts" in arrays else Table
-        return cls(form.read("linear", description, arrays), arrays["linear.bias"])
+        path = cls(form.read("linear", description, arrays), arrays["linear.bias"])
+        if form is Table and path.shape[1:] != list(path.bias.shape):
+            raise ValueError("the linear path's table and bias do not fit together")
+        return path
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """A description fit for JSON, and arrays whose names start with `linear.`."""
         description, arrays = self.table.stored("linear")
         return description, arrays | {"linear.bias": self.bias}
+
+
+@kernel
+def _scale_and_shift(sums: np.ndarray, offsets: np.ndarray, bias: np.ndarray) -> None:
+    """In place, and in one call: in NumPy these steps took a third of the time of a single short text."""
+    for text in range(len(sums)):
+        scale = length_scale(offsets[text + 1] - offsets[text])
+        for output in range(len(bias)):
+            sums[text, output] = sums[text, output] * scale + bias[output]
 
 
 @kernel

@@ -7,9 +7,11 @@ from torch import Tensor
 
 from dpcnn.network import DPCNN
 from dpcnn.network.batch import Batch
+from dpcnn.sizing import MANY_OUTPUTS
 
 _LONGEST_WAIT = 1024  # steps after which every row is brought up to date
 _FLOOR = 10  # every row starts as if it had had this many typical gradients
+_WIDE_HEAD_RATE = 5  # times the others' rate: with very many classes, each has few steps in which to learn its weights
 
 
 class LazyMomentum:
@@ -109,9 +111,13 @@ class Optimizer:
             for weight in network.parameters()
             if weight.requires_grad and not any(weight is table for table in self.tables.values())
         ]
+        output = network.head.get_parameter("output.weight")
+        wide = config.optimizer == "rowwise" and len(output) > MANY_OUTPUTS
+        matrices = [weight for weight in self.weights if weight.ndim > 1 and weight is not output]
         groups = [
-            {"params": [weight for weight in self.weights if weight.ndim > 1], "weight_decay": config.weight_decay},
-            {"params": [weight for weight in self.weights if weight.ndim == 1], "weight_decay": 0.0},
+            {"params": matrices, "weight_decay": config.weight_decay, "factor": 1},
+            {"params": [output], "weight_decay": config.weight_decay, "factor": _WIDE_HEAD_RATE if wide else 1},
+            {"params": [weight for weight in self.weights if weight.ndim == 1], "weight_decay": 0.0, "factor": 1},
         ]
         self.dense: torch.optim.Optimizer
         if config.optimizer == "sgd":
@@ -134,7 +140,7 @@ class Optimizer:
     def step(self, rate: float, distinct: bool = True) -> None:
         """`distinct` says that one lookup made each table's gradient. Merging several waits for the GPU."""
         for group in self.dense.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group["factor"]
         self.dense.step()
         for name, table in self.tables.items():
             assert table.grad is not None

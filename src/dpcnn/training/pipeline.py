@@ -19,17 +19,19 @@ from dpcnn.network import DPCNN
 from dpcnn.pretrained.inputs import gather_inputs, view_inputs
 from dpcnn.pretrained.views import Views
 from dpcnn.sizing import sized
+from dpcnn.tasks import MultiLabel
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.inputs import Input
 from dpcnn.text.store import TokenStore
 from dpcnn.training.corpus import Corpus, read_corpus
-from dpcnn.training.finishing.assembly import TrainedLinear, assemble
+from dpcnn.training.finishing.assembly import assemble
 from dpcnn.training.finishing.compression import Snapshot
-from dpcnn.training.linear.trainer import LinearTrainer
+from dpcnn.training.linear.trainer import TrainedLinear, train_linear
 from dpcnn.training.loop import Loop, Watch
 from dpcnn.training.parallel import from_first_process, require_agreement
 from dpcnn.training.runtime import Runtime, world_size
 from dpcnn.training.step import LONGEST_TEXT
+from dpcnn.training.targets import class_totals
 from dpcnn.training.views.pretraining import pretrain_views
 
 _SMALL_STEP = 10_000_000  # positions times maps squared
@@ -62,7 +64,7 @@ def train(config: Config, data: Data, runtime: Runtime) -> Model:
             inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train, corpus.sources)
         elif data.unlabeled is not None:
             views.append(_pretrain(config, corpus, runtime.part(0.4)))
-        linear = train_linear(config, corpus, runtime.part(0.4)) if config.linear else None
+        linear = train_linear(corpus, config.seed, runtime.part(0.4)) if config.linear else None
         return train_pyramid(size(config, corpus), inputs | view_inputs(views), corpus, linear, runtime, record)
 
 
@@ -76,7 +78,7 @@ def train_pyramid(
     watch: Watch | None = None,
 ) -> Model:
     with replace(runtime, threads=_useful_threads(config, corpus, runtime)).active(config.seed):
-        network = DPCNN(config, inputs, corpus.task.outputs)
+        network = new_network(config, inputs, corpus)
         history = Loop(network, corpus, runtime.part(0.72 if corpus.refit else 0.85)).run(watch)
         if history[-1]["epoch"] < 1 and math.isfinite(runtime.deadline):
             log.warning("The time budget let the network see only %.0f%% of its texts.", 100 * history[-1]["epoch"])
@@ -84,6 +86,17 @@ def train_pyramid(
         if corpus.refit and len(corpus.valid):
             _refit(network, corpus, history[-1]["epoch"], runtime.part(0.45))
     return assemble(network, held, linear, corpus, record | {"history": history})
+
+
+def new_network(config: Config, inputs: dict[str, Input], corpus: Corpus) -> DPCNN:
+    """Independent labels start at their log-odds. From even odds, learning that most are absent ruins the features."""
+    network = DPCNN(config, inputs, corpus.task.outputs)
+    if isinstance(corpus.task, MultiLabel):
+        rows = np.intersect1d(corpus.train, corpus.labelled)
+        present = class_totals(corpus.labels, rows)
+        log_odds = np.log((present + 0.5) / (len(rows) - present + 0.5))
+        network.head.get_parameter("output.bias").data.copy_(torch.from_numpy(log_odds))
+    return network
 
 
 def _refit(network: DPCNN, corpus: Corpus, epochs_done: float, runtime: Runtime) -> None:
@@ -119,13 +132,6 @@ def pretrain(config: Config, texts: Iterable[list[str]], runtime: Runtime) -> Vi
 
 def size(config: Config, corpus: Corpus) -> Config:
     return sized(config, len(corpus.train), int(corpus.tokens.lengths[corpus.train].sum()), corpus.task.outputs)
-
-
-def train_linear(config: Config, corpus: Corpus, runtime: Runtime) -> TrainedLinear:
-    log.info("Fitting the linear path.")
-    trainer = LinearTrainer(corpus, config.seed, runtime)
-    fits = _stage(runtime, "linear", lambda: {k: torch.from_numpy(a) for k, a in trainer.fit_all().items()})
-    return TrainedLinear(trainer, {name: tensor.numpy() for name, tensor in fits.items()})
 
 
 def _useful_threads(config: Config, corpus: Corpus, runtime: Runtime) -> int:

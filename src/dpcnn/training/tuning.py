@@ -20,6 +20,7 @@ from dpcnn.inference.model_file import read_model, write_model
 from dpcnn.network import DPCNN
 from dpcnn.training import pipeline
 from dpcnn.training.checkpoint import Checkpoint
+from dpcnn.training.linear.trainer import train_linear
 from dpcnn.training.loop import Loop
 from dpcnn.training.runtime import Runtime
 
@@ -55,7 +56,7 @@ def tune(
             raise DPCNNError(
                 f"The time budget is too small: after start-up, a trial takes about {needed + 1:.0f} s. Give it more."
             )
-        linear = pipeline.train_linear(config, corpus, replace(runtime, checkpoint=kept)) if config.linear else None
+        linear = train_linear(corpus, config.seed, replace(runtime, checkpoint=kept)) if config.linear else None
         study = _study(config, space, state["trials"])
         while not state["best"] or (unfit < 5 and runtime.seconds_left > 0):
             trial = study.ask(space)

@@ -16,19 +16,13 @@ from dpcnn.tasks import MultiLabel, Regression, SingleLabel
 from dpcnn.text.tokenizer import Tokens
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.finishing.calibration import best_threshold, fit_penalty, fit_tail
-from dpcnn.training.finishing.compression import FEWEST_TO_PRUNE, SMALL_ENOUGH, Snapshot, compress_pyramid, prunes_well
+from dpcnn.training.finishing.compression import FEWEST_TO_PRUNE, Snapshot, compress_pyramid, rounds_well
 from dpcnn.training.finishing.early_exit import exit_margin
 from dpcnn.training.finishing.mixing import fit_early, fit_joined
 from dpcnn.training.finishing.truth import Truth, affordable
-from dpcnn.training.linear.trainer import LinearTrainer
+from dpcnn.training.linear.trainer import TrainedLinear
 from dpcnn.training.splitting import effective_rows
 from dpcnn.training.targets import class_totals
-
-
-@dataclass(frozen=True)
-class TrainedLinear:
-    trainer: LinearTrainer
-    fits: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -49,8 +43,8 @@ def assemble(
     tokens, truth, frequencies = corpus.tokens.take(valid), Truth.of(corpus, valid), _log_frequencies(corpus)
     early, linear_path, linear_scores = Mix(), None, None
     if linear:
-        sample = affordable(corpus, linear.fits["unseen"])
-        early = fit_early(linear.fits["scores"][sample], Truth.of(corpus, linear.fits["unseen"][sample]), frequencies)
+        sample = affordable(corpus, linear.unseen)
+        early = fit_early(linear.scores[sample], Truth.of(corpus, linear.unseen[sample]), frequencies)
         linear_path, linear_scores = _smallest_linear(linear, config.compress, early, tokens, truth)
 
     def scores_of(path: PyramidPath) -> np.ndarray:
@@ -112,17 +106,15 @@ def _smallest_linear(
 ) -> tuple[LinearPath, np.ndarray]:
     """The final linear path, and validation scores from its twin that never saw those rows."""
 
-    def form(fit: str, kept: int | None) -> LinearPath:
-        path = linear.trainer.path(linear.fits[fit], kept)
-        return replace(path, table=path.table.quantised()) if kept else path
+    finishing = linear.finishing
+    if compress:
+        exact = mix.early(finishing.apply(linear.held).scores(tokens))
 
-    (features, classes), kept = linear.fits["held"].shape, None
-    whole = scores = form("held", None).scores(tokens)
-    while compress and prunes_well(truth, mix.early(tried := form("held", features).scores(tokens)), mix.early(whole)):
-        kept, scores, features = features, tried, features * 2 // 3
-        if kept * (classes + 12) < SMALL_ENOUGH or len(scores) < FEWEST_TO_PRUNE:
-            break
-    return form("final", kept), scores
+        def harmless(path: LinearPath) -> bool:
+            return rounds_well(truth, mix.early(path.scores(tokens)), exact)
+
+        finishing = finishing.strongest(linear.held, harmless, prune=len(truth) >= FEWEST_TO_PRUNE)
+    return finishing.apply(linear.final), finishing.apply(linear.held).scores(tokens)
 
 
 def _figures(model: Model, held: HeldOut, independent_rows: float) -> dict[str, Any]:

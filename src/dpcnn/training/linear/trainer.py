@@ -1,90 +1,81 @@
 """The linear path: one-against-rest SVMs, or ridge regression, over words, word n-grams and subwords."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+import logging
+from dataclasses import asdict, dataclass
 
 import numpy as np
+import torch
 
-from dpcnn.data.labels import Scores
 from dpcnn.inference.linear import LinearPath
-from dpcnn.inference.tables import Table
-from dpcnn.text.bags import Features
-from dpcnn.text.encoder import Vocabulary, learn_vocabulary
-from dpcnn.text.ngrams import most_frequent
 from dpcnn.training.corpus import Corpus
-from dpcnn.training.linear.priors import Counts, class_variances, score_variances
-from dpcnn.training.linear.solver import Solver
-from dpcnn.training.linear.vectors import Vectors
+from dpcnn.training.finishing.truth import affordable
+from dpcnn.training.linear.clock import running
+from dpcnn.training.linear.compression import Compression
+from dpcnn.training.linear.entries import MANY_CLASSES, Entries
+from dpcnn.training.linear.few_classes import fit_dense
+from dpcnn.training.linear.many_classes import fit_sparse
+from dpcnn.training.linear.problem import Problem
+from dpcnn.training.parallel import from_first_process
 from dpcnn.training.runtime import Runtime
+from dpcnn.training.targets import class_totals
 
-_FEATURES = Features(order=3, subwords=2)
-_SVM_COST, _RIDGE_COST, _EPOCHS = 1.3, 0.8, 6
-_MOST_FEATURES, _MOST_WEIGHTS = 1_500_000, 30_000_000
-_FOLDS, _FEW_ROWS = 5, 5_000
+_FOLDS, _FEW_ROWS = 5, 5_000  # fewer rows hold out too few to calibrate on, so they are cross-validated as well
+
+log = logging.getLogger("dpcnn")
 
 
-class LinearTrainer:
-    def __init__(self, corpus: Corpus, seed: int, runtime: Runtime) -> None:
-        self.corpus, self.seed, self.runtime = corpus, seed, runtime
-        documents = np.random.default_rng(seed).permutation(corpus.everything)
-        self.outputs = corpus.targets(documents[:1]).shape[1]
-        room = max(min(_MOST_FEATURES, _MOST_WEIGHTS // self.outputs), 10_000)
-        self.vocabulary = learn_vocabulary(
-            corpus.tokens, documents, _FEATURES, room // 6, room * 2 // 3, 1, corpus.sources
-        )
-        self._vectors = Vectors(corpus.tokens, self.vocabulary, documents, self.outputs)
-        self._stop = threading.Event()
+@dataclass(frozen=True, eq=False)
+class TrainedLinear:
+    """`finishing.apply` turns either fit into the path that a model stores."""
 
-    def fit_all(self) -> dict[str, np.ndarray]:
-        """The weights without the validation rows and with them, and scores of rows that their scorer never saw."""
-        corpus = self.corpus
-        with ThreadPoolExecutor(self.runtime.threads) as pool, ExitStack() as leaving:
-            leaving.callback(self._stop.set)  # or Ctrl-C would wait for whole fits
-            held, final = (
-                pool.map(self.fit, [corpus.train, corpus.everything]) if corpus.refit else [self.fit(corpus.train)] * 2
-            )
-            unseen = [corpus.valid]
-            if len(corpus.train) < _FEW_ROWS and corpus.soft is None:  # too few validate: score every row, by folds
-                folds = np.unique(corpus.groups[corpus.train], return_inverse=True)[1] % _FOLDS
-                unseen += [corpus.train[folds == fold] for fold in range(_FOLDS)]
-            scores = [self._score(held, corpus.valid)]
-            scores += pool.map(
-                lambda rows: self._score(self.fit(np.setdiff1d(corpus.everything, rows)), rows), unseen[1:]
-            )
-        return {"held": held, "final": final, "unseen": np.concatenate(unseen), "scores": np.concatenate(scores)}
+    held: LinearPath  # it never saw the validation rows
+    final: LinearPath
+    finishing: Compression
+    unseen: np.ndarray  # some documents
+    scores: np.ndarray  # of those, from fits that did not learn from them
 
-    def fit(self, documents: np.ndarray) -> np.ndarray:
-        """`[features + 1, outputs]`, the bias last."""
-        corpus, hinge = self.corpus, not isinstance(self.corpus.labels, Scores)
-        weights = np.zeros(len(corpus.weights), np.float32)
-        weights[documents] = corpus.weights[documents]
-        assert self.vocabulary.tallies is not None
-        variances_of, cost = (class_variances, _SVM_COST) if hinge else (score_variances, _RIDGE_COST)
-        counts = Counts.of(self._vectors, corpus.targets, weights, self.outputs)
-        variances = variances_of(counts, self.vocabulary.tallies["order"])
-        solver = Solver(self._vectors, corpus.targets, weights * cost, variances, hinge)
-        del counts, variances
-        random = np.random.default_rng(self.seed)
-        for epoch in range(_EPOCHS):
-            for number in random.permutation(len(self._vectors)).tolist():
-                solver.descend(number, random)
-                if self._stop.is_set() or (epoch and self.runtime.seconds_left < 0):
-                    return np.vstack([solver.weights, solver.bias])
-        return np.vstack([solver.weights, solver.bias])
 
-    def path(self, weights: np.ndarray, kept: int | None = None) -> LinearPath:
-        """The predictor's form of `weights`, optionally of only the `kept` features that move the scores most."""
-        vocabulary, rows = self.vocabulary, weights[:-1]
-        if kept is not None:
-            assert vocabulary.words and vocabulary.tallies is not None
-            worth = np.ptp(rows, axis=1) + np.abs(rows).max(1) / 100
-            worth *= np.sqrt(vocabulary.tallies["count"])
-            worth[: len(vocabulary.words.words)] *= 4  # a pruned word is slower to look up, by its subwords
-            chosen = np.sort(most_frequent(worth, kept, 0))
-            words = vocabulary.words.take(chosen[chosen < len(vocabulary.words.words)])
-            vocabulary, rows = Vocabulary(vocabulary.keys[chosen], _FEATURES, words), rows[chosen]
-        return LinearPath(Table.of(vocabulary, rows), weights[-1])
+def train_linear(corpus: Corpus, seed: int, runtime: Runtime, start: LinearPath | None = None) -> TrainedLinear:
+    """With a `start`, what is fitted is the change to it."""
+    log.info("Fitting the linear path.")
+    problem = Problem(corpus, Entries.learn(corpus, seed), seed, start)
 
-    def _score(self, weights: np.ndarray, documents: np.ndarray) -> np.ndarray:
-        return self.path(weights).scores(self.corpus.tokens.take(documents))
+    def compute() -> dict[str, torch.Tensor]:
+        return {name: torch.from_numpy(array) for name, array in _fit_all(problem, runtime).items()}
+
+    tensors = from_first_process(lambda: runtime.checkpoint.stage("linear", compute))
+    arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+
+    def path(name: str) -> LinearPath:
+        own = {key.removeprefix(f"{name}."): array for key, array in arrays.items()}
+        return LinearPath.read(asdict(problem.entries.stored_vocabulary.features), own)
+
+    finishing = Compression(problem.entries, class_totals(corpus.labels, corpus.labelled) + 1, start)
+    return TrainedLinear(path("held"), path("final"), finishing, arrays["unseen"], arrays["scores"])
+
+
+def _fit_all(problem: Problem, runtime: Runtime) -> dict[str, np.ndarray]:
+    """As named arrays, which a checkpoint can hold."""
+    corpus, folds = problem.corpus, _folds(problem.corpus)
+    subsets = [corpus.train, corpus.everything] if corpus.refit else [corpus.train]
+    fit = fit_sparse if corpus.task.outputs > MANY_CLASSES else fit_dense
+    with running(runtime) as clock:
+        paths = fit(problem, subsets + [np.setdiff1d(corpus.everything, fold) for fold in folds], clock)
+    main, of_folds = paths[: len(subsets)], paths[len(subsets) :]
+
+    unseen = [rows[affordable(corpus, rows)] for rows in [corpus.valid, *folds[: len(of_folds)]]]
+    scores = [problem.scores(path, rows) for path, rows in zip([main[0], *of_folds], unseen, strict=True)]
+    arrays = {"unseen": np.concatenate(unseen), "scores": np.concatenate(scores)}
+    for name, path in {"held": main[0], "final": main[-1]}.items():
+        arrays |= {f"{name}.{key}": array for key, array in path.stored()[1].items()}
+    return arrays
+
+
+def _folds(corpus: Corpus) -> list[np.ndarray]:
+    """Near copies share a fold."""
+    if len(corpus.train) >= _FEW_ROWS or corpus.soft is not None:
+        return []
+    rows = np.intersect1d(corpus.train, corpus.labelled)
+    groups = np.unique(corpus.groups[rows], return_inverse=True)[1]
+    numbers = np.random.default_rng(0).permutation(len(rows))[groups] % _FOLDS
+    return [rows[numbers == fold] for fold in range(_FOLDS)]

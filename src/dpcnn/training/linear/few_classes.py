@@ -1,0 +1,39 @@
+"""Scores, or up to a hundred classes: one solver fits all outputs at once, into a dense table."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dpcnn.inference.linear import LinearPath
+from dpcnn.tasks import Regression
+from dpcnn.training.linear.clock import Clock
+from dpcnn.training.linear.matrices import path_of
+from dpcnn.training.linear.priors import Counts, class_variances, score_variances
+from dpcnn.training.linear.problem import Problem
+from dpcnn.training.linear.solver import Solver
+from dpcnn.training.linear.vectors import Vectors
+
+# The weight of the loss against the regulariser's. Noisy labels would like half as much, and clean ones a little more.
+_SVM_COST, _RIDGE_COST = 1.3, 0.8
+_EPOCHS = 6
+
+
+def fit_dense(problem: Problem, subsets: Sequence[np.ndarray], clock: Clock) -> list[LinearPath]:
+    """A fit for each subset of the documents."""
+    corpus, entries, outputs = problem.corpus, problem.entries, problem.corpus.task.outputs
+    documents = np.random.default_rng(problem.seed).permutation(corpus.everything)
+    vectors = Vectors(corpus.tokens, entries.vocabulary, documents, outputs)
+    hinge = not isinstance(corpus.task, Regression)
+    variances_of, cost = (class_variances, _SVM_COST) if hinge else (score_variances, _RIDGE_COST)
+
+    def fit(subset: np.ndarray) -> LinearPath:
+        weights = problem.weights(subset)
+        variances = variances_of(Counts.of(vectors, corpus.targets, weights, outputs), entries.orders)
+        solver = Solver(vectors, corpus.targets, cost * weights, variances, hinge, problem.start)
+        del variances  # the solver has a copy, of up to 120 MB
+        solver.run(_EPOCHS, problem.seed, clock, share=1 / len(subsets))
+        rows = solver.weights.copy()
+        rows[entries.orders == 1] = entries.spellings @ rows
+        return path_of(entries.stored_vocabulary, rows, solver.bias)
+
+    return list(clock.map(fit, subsets))
