@@ -11,6 +11,7 @@ from networks import one_thread  # noqa: F401
 from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
+import dpcnn
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
 from dpcnn.export.conversion import to_light
@@ -150,6 +151,13 @@ def test_coverage_counts_running_words_and_not_punctuation(tmp_path, caplog):
     assert "covers 75.0% of the words in the training texts (1 of 2 distinct ones)" in caplog.messages[0]
     with pytest.raises(DPCNNError, match=r"covers 10\.0%"):
         DPCNN.for_texts(["play" + ", zzz" * 9], 2, pretrained=folder)
+
+
+def test_views_of_another_language_are_refused(examples, tmp_path):
+    views = dpcnn.pretrain([f"{word} кошка {word} собака дом" for word in "абвгдежз"] * 5, dim=2, epochs=1, threads=1)
+    views.save(tmp_path / "russian.views")
+    with pytest.raises(DPCNNError, match=r"russian\.views covers 0\.0%"):
+        dpcnn.DPCNNClassifier(views=tmp_path / "russian.views").fit(*examples)
 
 
 def test_only_the_scripts_of_the_training_texts_are_kept(tmp_path):

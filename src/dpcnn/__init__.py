@@ -15,7 +15,18 @@ if "onnxruntime" in sys.modules and os.environ.get("ORT_DISABLE_TELEMETRY") != "
     )
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reads it as it loads, and otherwise starts an uploader
 
-__all__ = ["DPCNNClassifier", "DPCNNError", "DPCNNRegressor", "compare", "export_onnx", "load", "pretrain"]
+__all__ = [
+    "DPCNNClassifier",
+    "DPCNNError",
+    "DPCNNRegressor",
+    "audit",
+    "calibrate",
+    "compare",
+    "export_onnx",
+    "load",
+    "pretrain",
+    "suggest",
+]
 
 _HOMES = {
     "DPCNNClassifier": "estimator",
@@ -23,7 +34,10 @@ _HOMES = {
     "pretrain": "estimator",
     "load": "inference.predictor",
     "export_onnx": "export.standalone.writing",
+    "audit": "review.audit",
+    "calibrate": "review.calibrate",
     "compare": "review.compare",
+    "suggest": "review.suggest",
 }
 
 

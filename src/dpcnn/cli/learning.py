@@ -62,7 +62,7 @@ def train(
     """Train a model on texts with labels or scores."""
     flags = {"preset": preset, "epochs": epochs, "seed": seed, "pretrained": pretrained, "teacher": teacher}
     settings = configure(_settings(config, assignments, flags))
-    _check_output(output, data, valid, unlabeled, config, pretrained, settings.vectors, *(views or ()))
+    check_model_output(output, data, valid, unlabeled, config, pretrained, settings.vectors, *(views or ()))
 
     from dpcnn.pretrained.views import Views
     from dpcnn.training import pipeline
@@ -102,7 +102,7 @@ def pretrain(
     """Train the paper's four tv-embeddings on any text, for `train --views`."""
     flags = {"preset": preset, "view_dim": dim, "view_epochs": epochs, "seed": seed}
     settings = configure(_settings(config, assignments, flags))
-    _check_output(output, data, config)
+    check_model_output(output, data, config)
 
     from dpcnn.training import pipeline
     from dpcnn.training.runtime import Runtime
@@ -129,7 +129,7 @@ def tune(
 ) -> None:
     """Search for better settings, save the best model, and print its settings for --config."""
     fixed = _settings(config, assignments, {"preset": preset, "seed": seed, "pretrained": pretrained})
-    _check_output(output, data, valid, config, pretrained, configure(fixed).vectors)
+    check_model_output(output, data, valid, config, pretrained, configure(fixed).vectors)
 
     import optuna
 
@@ -153,7 +153,7 @@ def _settings(file: Path | None, assignments: list[str] | None, flags: dict[str,
     return read_settings(file, assignments or []) | {name: value for name, value in flags.items() if value is not None}
 
 
-def _check_output(output: Path, *inputs: Source | str | Path | None) -> None:
+def check_model_output(output: Path, *inputs: Source | str | Path | None) -> None:
     check_writable(output)
     options.refuse_overwriting(output, *inputs)
     if str(output) == "-" or output.suffix.lower() in _DATA_SUFFIXES:  # most likely a slip that would destroy data

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from dpcnn.cli import demo, evaluating, exporting, inspecting, learning, predicting, serving
+from dpcnn.cli import demo, evaluating, exporting, inspecting, learning, predicting, reviewing, serving
 from dpcnn.cli.signals import stopping_cleanly
 from dpcnn.errors import DPCNNError, MissingExtra, keeping_interrupts, needing_extras
 from dpcnn.memory import keep_freed_memory
@@ -26,6 +26,9 @@ for command in (
     predicting.predict,
     evaluating.evaluate,
     inspecting.explain,
+    reviewing.audit,
+    reviewing.suggest,
+    reviewing.calibrate,
     learning.pretrain,
     learning.tune,
     serving.serve,

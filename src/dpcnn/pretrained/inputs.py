@@ -38,6 +38,12 @@ def view_inputs(views: Sequence[Views]) -> dict[str, Input]:
     return {f"view{n}_{name}": view for n, file in enumerate(views, 1) for name, view in file.inputs().items()}
 
 
+def check_views(views: Sequence[Views], tokens: Tokens, documents: np.ndarray) -> None:
+    for file in views:
+        keys = np.unique(np.concatenate([view.vocabulary.keys for view in file.inputs().values()]))
+        check_coverage(file.archive.name, keys, tokens, documents)
+
+
 def _words(config: Config, tokens: Tokens, documents: np.ndarray, sources: np.ndarray | None) -> Input:
     vocabulary = region_vocabulary(config, tokens, documents, sources)
     averaged = config.region_input == "mean"

@@ -1,8 +1,7 @@
 """Whether a new model is better than an old one: both on the same rows, paired row by row."""
 
 import math
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,9 +9,8 @@ import numpy as np
 
 from dpcnn.data.columns import as_texts
 from dpcnn.data.labels import Labelled, Labels, encode_labels
-from dpcnn.data.scores import encode_scores
 from dpcnn.errors import DPCNNError
-from dpcnn.inference.predictor import Predictor, load
+from dpcnn.inference.predictor import Predictor
 from dpcnn.intervals import Z_95
 from dpcnn.reporting.changes import comparison_remarks, figure_rows, quoted_rows
 from dpcnn.reporting.evaluations.classes import ClassEvaluation
@@ -22,6 +20,7 @@ from dpcnn.reporting.evaluations.single_label import SingleLabelEvaluation
 from dpcnn.reporting.figures import headline
 from dpcnn.reporting.measures import Interval, bootstrap_interval
 from dpcnn.reporting.metrics import Evaluation, score_models
+from dpcnn.review.given import Given, all_scores, as_predictor
 from dpcnn.tasks import MultiLabel, Regression, SingleLabel
 
 _MARGIN = 0.1  # of the true scores' standard deviation: a smaller change in a row's error is neither fix nor break
@@ -56,13 +55,11 @@ class Comparison:
         }
 
 
-def compare(
-    model: Predictor | str | os.PathLike[str], texts: Any, labels: Any, *, against: Predictor | str | os.PathLike[str]
-) -> Comparison:
+def compare(model: Any, texts: Any, labels: Any, *, against: Any) -> Comparison:
     """Score `model` and the older `against` on the same texts, with their labels or scores."""
-    new, old = (given if isinstance(given, Predictor) else load(given) for given in (model, against))
+    new, old = as_predictor(model), as_predictor(against)
     encode, _ = _TASKS[new.task.name]
-    return compare_examples(new, old, _Given(as_texts(texts), encode(labels)))
+    return compare_examples(new, old, Given(as_texts(texts), encode(labels)))
 
 
 def compare_examples(new: Predictor, old: Predictor, examples: Labelled, keep_texts: bool = False) -> Comparison:
@@ -74,24 +71,6 @@ def compare_examples(new: Predictor, old: Predictor, examples: Labelled, keep_te
     comparison = pair(*score_models([new, old], examples, keep_texts))
     old_figures = {key: comparison.old.metrics[key] for key in headline(comparison.old.metrics)}
     return replace(comparison, summary=comparison.summary | {"old_figures": old_figures})
-
-
-@dataclass(frozen=True)
-class _Given:
-    texts: list[str]
-    labels: Any
-
-    def __iter__(self) -> Iterator[list[str]]:
-        if len(self.texts) != len(self.labels) or not self.texts:
-            raise DPCNNError(f"There are {len(self.texts):,} texts and {len(self.labels):,} labels. Give one for each.")
-        yield self.texts
-
-
-def _all_scores(values: Any) -> Any:
-    scores = encode_scores(values)
-    if missing := np.isnan(scores.values).sum():
-        raise DPCNNError(f"{missing:,} score(s) are missing. Drop those rows.")
-    return scores
 
 
 def _regression(new: RegressionEvaluation, old: RegressionEvaluation) -> Comparison:
@@ -184,5 +163,5 @@ def _ranked(chosen: np.ndarray, keys: np.ndarray) -> np.ndarray:
 _TASKS: dict[str, tuple[Callable[[Any], Any], Callable[..., Comparison]]] = {
     SingleLabel.name: (encode_labels, _single_label),
     MultiLabel.name: (encode_labels, _multi_label),
-    Regression.name: (_all_scores, _regression),
+    Regression.name: (all_scores, _regression),
 }

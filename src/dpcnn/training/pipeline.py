@@ -16,7 +16,7 @@ from dpcnn.errors import DPCNNError
 from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
 from dpcnn.network import DPCNN
-from dpcnn.pretrained.inputs import gather_inputs, view_inputs
+from dpcnn.pretrained.inputs import check_views, gather_inputs, view_inputs
 from dpcnn.pretrained.views import Views
 from dpcnn.sizing import sized
 from dpcnn.tasks import MultiLabel
@@ -119,6 +119,7 @@ def prepare(config: Config, data: Data, runtime: Runtime) -> tuple[TokenStore, C
     corpus = read_corpus(config, store, data.train, data.valid, data.unlabeled or (), data.sample_weight)
     _announce_cuts(config, corpus)
     inputs = gather_inputs(replace(config, pretrained=vectors), corpus.tokens, corpus.train)
+    check_views(data.views, corpus.tokens, corpus.train)
     runtime.checkpoint.begin(identity := _identity(config, corpus, data.views, inputs))
     require_agreement(identity, "read different data or settings. Give every machine the same")
     return store, corpus, inputs

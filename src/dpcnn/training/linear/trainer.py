@@ -54,13 +54,24 @@ def train_linear(corpus: Corpus, seed: int, runtime: Runtime, start: LinearPath 
     return TrainedLinear(path("held"), path("final"), finishing, arrays["unseen"], arrays["scores"])
 
 
+def fit_subsets(problem: Problem, subsets: list[np.ndarray], runtime: Runtime) -> list[LinearPath]:
+    fit = fit_sparse if problem.corpus.task.outputs > MANY_CLASSES else fit_dense
+    with running(runtime) as clock:
+        return fit(problem, subsets, clock)
+
+
+def split_into_folds(corpus: Corpus, rows: np.ndarray, count: int) -> list[np.ndarray]:
+    """Near copies share a fold."""
+    groups = np.unique(corpus.groups[rows], return_inverse=True)[1]
+    numbers = np.random.default_rng(0).permutation(len(rows))[groups] % count
+    return [rows[numbers == fold] for fold in range(count)]
+
+
 def _fit_all(problem: Problem, runtime: Runtime) -> dict[str, np.ndarray]:
     """As named arrays, which a checkpoint can hold."""
     corpus, folds = problem.corpus, _folds(problem.corpus)
     subsets = [corpus.train, corpus.everything] if corpus.refit else [corpus.train]
-    fit = fit_sparse if corpus.task.outputs > MANY_CLASSES else fit_dense
-    with running(runtime) as clock:
-        paths = fit(problem, subsets + [np.setdiff1d(corpus.everything, fold) for fold in folds], clock)
+    paths = fit_subsets(problem, subsets + [np.setdiff1d(corpus.everything, fold) for fold in folds], runtime)
     main, of_folds = paths[: len(subsets)], paths[len(subsets) :]
 
     unseen = [rows[affordable(corpus, rows)] for rows in [corpus.valid, *folds[: len(of_folds)]]]
@@ -72,10 +83,6 @@ def _fit_all(problem: Problem, runtime: Runtime) -> dict[str, np.ndarray]:
 
 
 def _folds(corpus: Corpus) -> list[np.ndarray]:
-    """Near copies share a fold."""
     if len(corpus.train) >= _FEW_ROWS or corpus.soft is not None:
         return []
-    rows = np.intersect1d(corpus.train, corpus.labelled)
-    groups = np.unique(corpus.groups[rows], return_inverse=True)[1]
-    numbers = np.random.default_rng(0).permutation(len(rows))[groups] % _FOLDS
-    return [rows[numbers == fold] for fold in range(_FOLDS)]
+    return split_into_folds(corpus, np.intersect1d(corpus.train, corpus.labelled), _FOLDS)

@@ -1,0 +1,22 @@
+"""A model's guesses, under names that cannot be taken for the user's own labels."""
+
+import numpy as np
+
+from dpcnn.inference.answers import Columns
+from dpcnn.tasks import MultiLabel, Regression, Task
+
+
+def likeliest_columns(task: Task, predictions: np.ndarray) -> Columns:
+    if isinstance(task, Regression):
+        return {"likely_score": task.decide(predictions).tolist()}
+    if isinstance(task, MultiLabel):
+        return {"likely_labels": task.answers(task.decide(predictions))}
+    return {
+        "likely_label": task.labels[predictions.argmax(1)].tolist(),
+        "likely_probability": rounded(predictions.max(1)),
+    }
+
+
+def rounded(probabilities: np.ndarray) -> list[float]:
+    """To the digits that a person reads."""
+    return [float(f"{probability:.3g}") for probability in probabilities]
