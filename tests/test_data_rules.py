@@ -313,6 +313,7 @@ def test_joined_labels_stop(source, mark):
         ["Sci/Tech", "World"],
         ["very good", "good", "very bad", "bad"],
         ["C", "C#", "C++"],
+        ["18-25", "25-35", "35-45", "45-55"],
         ["1.1", "1.10", "1"],
         ["(none)", "[Bug]", "(0, 5]"],
         ["card_lost", "card_fee", "fee"],

@@ -60,7 +60,7 @@ def _composed(name: str, names: set[str]) -> str:
 def _refuse_joined_labels(names: set[str], source: Source) -> None:
     """Stop if most labels with some mark in them fall apart there into labels that occur elsewhere."""
     for mark, parts_of in _splits(names).items():
-        joined = _joined(parts_of, {name.strip(mark + " ") for name in names} | names, mark in _LIST_MARKS)
+        joined = _joined(parts_of, {name.strip(mark + " ") for name in names} | names, mark)
         flag = "--label-separator " + quoted(mark)
         if 2 * len(joined) >= len(parts_of):
             parts = parts_of[joined[0]]
@@ -83,13 +83,13 @@ def _splits(names: set[str]) -> dict[str, dict[str, list[str]]]:
     return dict(sorted(splits.items(), key=lambda item: item[0] not in _LIST_MARKS))
 
 
-def _joined(parts_of: dict[str, list[str]], alone: set[str], usual_mark: bool) -> list[str]:
+def _joined(parts_of: dict[str, list[str]], alone: set[str], mark: str) -> list[str]:
     """Return the labels whose parts behave as labels do: they stand alone, or now come first and now later."""
-    if usual_mark:
+    if mark in _LIST_MARKS:
         uses = Counter(part for parts in parts_of.values() for part in set(parts))
         shared = {part for part, count in uses.items() if count > 1}
         return [name for name, parts in parts_of.items() if alone.intersection(parts) or shared.issuperset(parts)]
-    first = {parts[0] for parts in parts_of.values()}
+    first = set() if mark == "-" else {parts[0] for parts in parts_of.values()}  # ranges share their ends
     free = alone | first.intersection(part for parts in parts_of.values() for part in parts[1:])
     return [name for name, parts in parts_of.items() if free.issuperset(parts)]
 

@@ -163,7 +163,8 @@ class _Roles:
         several = "to join several" if role == "text" else "for several 0/1 columns"
         example = f", such as {flags}" if (flags := self._example()) else ""
         return DPCNNError(
-            f"{cause} Its columns are {_listed(names or self.names) or 'none'}. Name one with --{role}{example}; repeat the flag {several}."
+            f"{cause} Its columns are {_listed(names or self.names) or 'none'}. "
+            f"Name one with --{role}{example}; repeat the flag {several}."
         )
 
     def _example(self) -> str:
