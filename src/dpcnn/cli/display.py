@@ -74,6 +74,12 @@ def show_model(predictor: Predictor) -> None:
     ]
     if task.classes:
         facts.append((f"Classes ({len(task.classes):,})", _listed(task.classes)))
+    columns = predictor.columns or {}
+    for title, key, between in [("Text columns", "text", " + "), ("Label columns", "label", ", ")]:
+        if columns.get(key):
+            facts.append((title, printable(between.join(columns[key]))))
+    if columns.get("label_separator"):
+        facts.append(("Label separator", printable(columns["label_separator"])))
     if task.threshold is not None:
         facts.append(("Threshold", f"a label is given from probability {task.threshold:g}"))
     if "training_rows" in record:
@@ -105,6 +111,9 @@ def _answer_cells(columns: dict[str, list[Any]]) -> dict[str, list[str]]:
         cells["Labels"] = list(map(_ranked, map(zip, columns["labels"], columns["probabilities"])))
     if "score" in columns:
         cells["Score"] = list(map(number, columns["score"]))
+    for name in columns:
+        if name.startswith("probability_"):
+            cells[printable(name.removeprefix("probability_"))] = [f"{value:6.1%}" for value in columns[name]]
     if "top" in columns:
         cells["Top"] = [_ranked((entry["label"], entry["probability"]) for entry in top) for top in columns["top"]]
     return cells

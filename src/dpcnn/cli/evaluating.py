@@ -7,7 +7,11 @@ from typer import Option
 
 import dpcnn
 from dpcnn.cli import options
+from dpcnn.data.source import Source
+from dpcnn.errors import DPCNNError
 from dpcnn.files import check_writable
+
+_ROUNDING = 0.01  # of the scores' spread: what saving them again with two decimals may cost
 
 
 @options.reads_data
@@ -41,6 +45,8 @@ def evaluate(
     if against:
         comparison = compare_examples(predictor, dpcnn.load(against, threads, early_exit), examples, keep_texts)
     evaluation = comparison.new if comparison else score_examples(predictor, examples, keep_texts)
+    if examples.scores and not data.label and examples.columns["label"] == ["score"]:
+        _refuse_own_scores(evaluation.metrics["rmse"], examples.labels.values.std(), data)
 
     if report:
         changes = comparison.for_report(Path(str(against)).name) if comparison else None
@@ -51,3 +57,12 @@ def evaluate(
     show_metrics(evaluation.metrics)
     if comparison:
         show_comparison(evaluation.metrics, comparison.summary, str(against))
+
+
+def _refuse_own_scores(rmse: float, spread: float, data: Source) -> None:
+    """Nothing in a file tells the `score` that predict wrote from a true one, except that the model never misses it."""
+    if rmse <= _ROUNDING * spread:
+        raise DPCNNError(
+            f"Column 'score' of {data} holds what dpcnn predict wrote, which is not the truth. "
+            "Name the column of true scores with --label; to compare with that one anyway, pass --label score."
+        )
