@@ -21,7 +21,8 @@ def test_two_processes_train_the_model_of_one(preset, command, data_path, tmp_pa
         data_path,
         "--preset",
         preset,
-        *flags(dropout=0, word_dropout=0, batch_size=101, precision="float32"),
+        "--device=cpu",
+        *flags(dropout=0, word_dropout=0, batch_size=101, precision="float32", compress="false"),
     ]
     command(*arguments, "-o", one := tmp_path / "one.dpcnn")
     with socket.create_server(("127.0.0.1", 0)) as free:

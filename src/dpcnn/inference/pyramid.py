@@ -15,7 +15,7 @@ from dpcnn.text.hashing import find_all
 from dpcnn.text.layout import Level, count_regions, lengths_by_level, shares_of
 from dpcnn.text.tokenizer import Tokens, batch_bounds
 
-_RUN = 1 << 17  # positions times maps in one run of the graph: about what a core's cache holds
+_RUN = 1 << 18  # positions times maps in one run of the graph: fewer cost more calls, and more leave the cache
 _SHORTEST_RUN = 1 << 10  # positions; with fewer, a wide network's weights would be fetched too often
 _WINDOW = 1 << 13  # a longer document is read a window at a time
 _REACH_IN_STRIDES = 8  # of the top level: more than all convolutions and pools together see to one side

@@ -22,7 +22,8 @@ def choose_device(name: str | None, own_gpu: int | None = None) -> torch.device:
     if kind == "cuda" and gpus and not number:
         number = str(torch.cuda.current_device() if own_gpu is None else own_gpu)
     if kind != "cuda" or not number.isdecimal() or int(number) >= gpus:
-        raise DPCNNError(f"There is no device {name or f'cuda:{number}'}; PyTorch sees {gpus} CUDA GPU(s). Use cpu.")
+        cure = "Use cpu." if own_gpu is None else "Start one process for each GPU, or pass --device cpu."
+        raise DPCNNError(f"There is no device {name or f'cuda:{number}'}; PyTorch sees {gpus} CUDA GPU(s). {cure}")
     device = torch.device("cuda", int(number))
     try:
         _try_kernel(device)
