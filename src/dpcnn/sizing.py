@@ -8,6 +8,7 @@ from dpcnn.config import Config
 
 MANY_OUTPUTS = 200  # beyond this most classes have few rows, and a hidden layer costs points of accuracy
 _OUTPUTS_PER_TOKEN = 10  # such a head is most of the work, so it counts as tokens in the choice of epochs
+_OUTPUTS_FOR_WIDTH = 10  # with fewer, 32 maps are as accurate as 64, and train in half the time
 _OUTPUTS_FOR_HIDDEN = 10  # a hidden layer is paid once a text, and more maps once a token
 _BATCH_TOKENS = 8_000  # a larger batch leaves the cache, and long texts would get too few steps
 _USUAL_EPOCHS, _USUAL_TOKENS = 10, 200_000  # sixteen times the tokens need half the epochs
@@ -25,7 +26,7 @@ def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
     epochs = _USUAL_EPOCHS * (_USUAL_TOKENS / work) ** 0.25
     table_rate = 4 if pretrained else 30  # a quick table would learn the rows by heart before the vectors could help
     sizes: dict[str, Any] = {
-        "maps": 64,
+        "maps": 64 if pretrained or outputs >= _OUTPUTS_FOR_WIDTH else 32,
         "hidden": 256 if _OUTPUTS_FOR_HIDDEN <= outputs <= MANY_OUTPUTS else 0,
         "batch_size": _clip(2 ** round(math.log2(batch_size)), 16, 256),
         "epochs": _clip(round(epochs), 3, 20),
