@@ -86,7 +86,7 @@ def time_rows(model, texts, paths):
 
 def rows(folder, model_of):
     table = []
-    for name in ("thucnews", "banking77", "ag_news"):
+    for name in ("thucnews", "banking77"):
         texts = list(islice(cycle(corpora.read(folder, name, "test")[0]), ROWS))
         with tempfile.TemporaryDirectory() as scratch:
             table.append([name, *time_rows(model_of(folder, name), texts, write_inputs(scratch, texts))])

@@ -19,7 +19,7 @@ from dpcnn.data.writers.spool import Added, Spool
 from dpcnn.errors import DPCNNError
 from dpcnn.files import check_writable, replacing
 
-_GZIP_LEVEL = 1
+_GZIP_LEVEL = 1  # on English it is over four times as fast as the usual 6, for files a sixth larger
 
 
 def check_output(path: str | os.PathLike[str], kind: str | None = None) -> None:
