@@ -96,7 +96,7 @@ def rows(folder, model_of):
 def shards(folder, model_of):
     from peers import FastText
 
-    model, texts = model_of(folder, "imdb"), corpora.read(folder, "imdb", "unlabeled")[0]
+    model, texts = model_of(folder, "imdb:6000"), corpora.read(folder, "imdb", "unlabeled")[0]
     documents = ["\n".join(texts[start : start + 4]) for start in range(0, len(texts), 4)]
     lines = [json.dumps({"id": number, "text": text}) + "\n" for number, text in enumerate(documents)]
     megabytes = sum(map(len, lines)) / 1e6

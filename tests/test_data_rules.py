@@ -123,7 +123,9 @@ def test_columns_with_no_name_are_not_offered(source, caplog):
     assert "1 row(s)" in caplog.text and "spill" in caplog.text
 
 
-@pytest.mark.parametrize("content", ["label\nbug\nbilling\n", "id,day,label\n1,2024-01-02,bug\n2,2024-01-03,bug\n"])
+@pytest.mark.parametrize(
+    "content", ["label\nbug\nbilling\n", "score\n1.5\n2\n", "id,day,label\n1,2024-01-02,bug\n2,2024-01-03,bug\n"]
+)
 def test_labels_and_dates_are_not_taken_for_texts(source, content):
     with pytest.raises(DPCNNError, match="holds the texts"):
         texts_of(source("a.csv", content))
@@ -374,7 +376,10 @@ def scores_of(data):
 
 
 def test_scores_with_decimal_commas_and_gaps(source, caplog):
-    assert scores_of(source("a.csv", "text;rating\na;3,5\nb;\nc;-1,250\nd;4\n")) == (["a", "c", "d"], [3.5, -1.25, 4])
+    assert scores_of(source("a.csv", "Said;Given\ntext;rating\na;3,5\nb;\nc;-1,250\nd;4\n")) == (
+        ["a", "c", "d"],
+        [3.5, -1.25, 4],
+    )
     assert re.search("1 row.* no score", caplog.text)
 
 

@@ -113,7 +113,7 @@ class _Roles:
         return [name for name in _far_longest(plain | self._fields) if name in plain]
 
     def _names_labels(self, name: str) -> bool:
-        return any(folded(name.rpartition(".")[2]) in usual for usual in self.label_names)
+        return any(folded(name.rpartition(".")[2]) in usual for usual in (*LABEL_NAMES, *SCORE_NAMES))
 
     def _only_labels(self) -> list[str]:
         verdicts = verdict_columns(self._sample)

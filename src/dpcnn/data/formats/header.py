@@ -43,7 +43,7 @@ def _named_below_titles(rows: list[Row], first: int, source: Source) -> int | No
         set_apart, named = not filled(rows[index - 1]), roles_named(row, source)
         if named < (1 if set_apart else 2) or _recurs(row, [other for other in below if other != row]):
             continue
-        declared = roles_named(row, source, ranks=1) == named
+        declared = roles_named(row, source, ranks=1) > 0
         if any(_recurs(rows[above], rows[above + 1 :]) for above in range(first, index)):
             if declared and named == 2:
                 raise DPCNNError(
