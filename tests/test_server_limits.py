@@ -1,7 +1,10 @@
 """The bounds on memory, work and waits, over real connections. The limits are lowered to keep the tests quick."""
 
 import json
+import re
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import ExitStack
 from http.client import HTTPResponse
@@ -102,15 +105,24 @@ def test_a_connection_that_stalls_before_its_body_is_closed(server, connect, mon
     assert client.recv(1) == b""
 
 
-def test_stalled_uploads_do_not_keep_the_server_from_stopping(predictor, connect, monkeypatch, capfd):
-    monkeypatch.setattr(limits, "STOP_SECONDS", 0.1)
-    monkeypatch.setattr(limits, "UPLOAD_SECONDS", 1000)
-    with serving(predictor) as server:
-        client = connect(server)
-        client.sendall(b"POST /predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
-        wait_for_requests(server, 1)
-    assert client.recv(1) == b""
-    assert capfd.readouterr().err == ""
+def test_sigterm_stops_the_command_despite_a_stalled_upload(model_path, connect):
+    script = (
+        "from dpcnn.server import limits; limits.STOP_SECONDS, limits.UPLOAD_SECONDS = 0.1, 1000;"
+        "from dpcnn.cli.main import main; main()"
+    )
+    command = [sys.executable, "-c", script, "serve", model_path, "--port=0", "--allow-host=tickets.example"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            port = int(re.search(r"http://127\.0\.0\.1:(\d+)", process.stdout.readline())[1])
+            client = connect(SimpleNamespace(port=port))
+            headers = "Host: tickets.example\r\nContent-Length: 9\r\nExpect: 100-continue"
+            client.sendall(f"POST /predict HTTP/1.1\r\n{headers}\r\n\r\n".encode())
+            assert client.recv(100).startswith(b"HTTP/1.1 100")  # so the server is waiting for the body
+            process.terminate()
+            process.wait(60)
+        finally:
+            process.kill()
+        assert process.stdout.read() == ""  # nothing is logged, so no text is
 
 
 def test_large_bodies_leave_room_for_others_and_give_theirs_back(server, send, hold, monkeypatch):

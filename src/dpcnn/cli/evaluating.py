@@ -1,5 +1,6 @@
 """The command that scores a model."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,8 @@ from dpcnn.errors import DPCNNError
 from dpcnn.files import check_writable
 
 _ROUNDING = 0.01  # of the scores' spread: what saving them again with two decimals may cost
+
+log = logging.getLogger("dpcnn")
 
 
 @options.reads_data
@@ -43,7 +46,12 @@ def evaluate(
     examples = Examples(source, scores=not predictor.task.classes, fractional_classes=True)
     comparison, keep_texts = None, report is not None
     if against:
-        comparison = compare_examples(predictor, dpcnn.load(against, threads, early_exit), examples, keep_texts)
+        old = dpcnn.load(against, threads, early_exit)
+        comparison = compare_examples(predictor, old, examples, keep_texts)
+        if old.columns and predictor.columns and old.columns["text"] != predictor.columns["text"]:
+            log.info(
+                "%s was trained on other columns, %s. Both models get the same texts.", against, old.columns["text"]
+            )
     evaluation = comparison.new if comparison else score_examples(predictor, examples, keep_texts)
     if examples.scores and not data.label and examples.columns["label"] == ["score"]:
         _refuse_own_scores(evaluation.metrics["rmse"], examples.labels.values.std(), data)

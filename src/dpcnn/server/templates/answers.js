@@ -35,6 +35,7 @@ const TASKS = {
       $("#labels").replaceChildren(...(lowest === null ? [] : [element("li", { className: "scale number note" },
         score(lowest), bar((prediction.score - lowest) / (highest - lowest)), score(highest))]));
       $("#question").replaceChildren("Why this score");
+      $("#phrases").title = "In the score's units";
       $("#legend").replaceChildren("Words ", mark("towards", "raised"), " the score or ", mark("against", "lowered"), " it.");
     },
   },
@@ -60,6 +61,7 @@ function showLabels(given, top, explanation, threshold) {
   const explained = explanation.label ?? top[0].label;
   $("#question").replaceChildren(isGiven(explained) ? "Why " : "Why not ", Object.assign(name(explained), { id: "label" }));
   $("#legend").replaceChildren("Words pushed ", mark("towards", "towards"), " this label or ", mark("against", "against"), " it.");
+  $("#phrases").title = "Log-odds";
 }
 
 function showExplanation({ pieces, phrases }) {
