@@ -166,3 +166,17 @@ def test_vectors_gather_texts_by_class(train, examples):
     assert vectors.dtype == np.float32 and vectors.shape == (150, 16) and fitted.transform([]).shape == (0, 16)
     assert np.array_equal(vectors[7], fitted.predictor_.embed(texts[7:8])[0])
     assert KNeighborsClassifier().fit(fitted.transform(examples[0]), examples[1]).score(vectors, labels) > 0.9
+
+
+@pytest.mark.parametrize("weights", [{"class_weight": {"b": 10}}, {"sample_weight": [1, 1, 10] * 60}])
+def test_given_validation_rows_do_not_undo_the_weights(weights):
+    texts, labels = [f"claim {chr(0x4E00 + n)}" for n in range(480)], ["a", "a", "b"] * 160
+    classifier = quick(class_weight=weights.get("class_weight"))
+    classifier.fit(texts[:180], labels[:180], weights.get("sample_weight"), valid=(texts[180:], labels[180:]))
+    assert classifier.predict_proba(texts[180:])[:, 1].mean() == pytest.approx(10 / 12, abs=0.1)
+
+
+def test_the_label_column_is_not_taken_for_text(examples):
+    frame = pd.DataFrame({"text": examples[0], "label": examples[1]})
+    with pytest.raises(DPCNNError, match="holds the answers"):
+        quick().fit(frame, frame["label"])

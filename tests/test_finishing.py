@@ -69,7 +69,9 @@ def test_unfamiliar_words_lower_the_probability_and_keep_the_answer(train):
     (known, strange), model = predictor.predict_proba(texts).max(1), predictor.model
     assert model.calibration.unknown_penalty > 0 and known > 0.9 and strange < known - 0.1
     assert model.known_shares(model.tokenizer([*texts, ""])).ravel() == pytest.approx([1, 3 / 7, 1])
-    assert predictor.predict(texts).tolist() == ["billing", "billing"]
+    texts += [f"parcel courier {'ж ' * count}" for count in (2_000, 200_000)]
+    likeliest = predictor.classes_[predictor.predict_proba(texts).argmax(1)].tolist()
+    assert predictor.predict(texts).tolist() == likeliest and likeliest[:3] == ["billing", "billing", "delivery"]
 
 
 @pytest.mark.parametrize("task", [SingleLabel(list("abcd")), MultiLabel(list("abcd"), 0.3)])

@@ -11,6 +11,7 @@ from conftest import make_examples
 from networks import LENGTHS, each_variant, make_network, one_thread, spell  # noqa: F401
 from reference import make_documents
 from torch import nn
+from torch.nn.utils.parametrizations import weight_norm
 
 import dpcnn
 from dpcnn.network import DPCNN
@@ -76,16 +77,19 @@ class Gated(DPCNN):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.gate = nn.Parameter(torch.ones(self.encoder.width))
+        self.temperature = nn.Parameter(torch.tensor(3.0))
+        self.first, self.tied = (nn.Linear(self.encoder.width, self.encoder.width) for _ in range(2))
+        self.tied.weight = self.first.weight
         self.mixer = nn.Sequential(nn.LayerNorm(self.encoder.width), nn.GELU(), nn.SiLU(), nn.Tanh())
 
     def forward(self, texts):
-        vectors = self.encoder(texts)
-        return self.head(2 * self.mixer(vectors) * self.gate.sigmoid() - vectors / 3 + 1)
+        vectors = self.tied(self.first(self.encoder(texts)))
+        return self.head(2 * self.mixer(vectors) * self.gate.sigmoid() - vectors / self.temperature + 1)
 
 
 def test_a_changed_network_is_served_and_loads_only_as_itself(tmp_path):
     assert_round_trip(Gated.for_texts(TEXTS, 3, maps=4), TEXTS, path := tmp_path / "own.dpcnn")
-    with pytest.raises(dpcnn.DPCNNError, match="differ in gate"):
+    with pytest.raises(dpcnn.DPCNNError, match="differ in first"):
         DPCNN.load(path)
     network = make_network(hidden=5)
     network.head.relu = nn.Tanh()
@@ -104,7 +108,9 @@ class Sorting(nn.Module):
         return x.cumsum(1)
 
 
-@pytest.mark.parametrize("layer", [nn.Softplus(), nn.GRUCell(5, 5), Branching(), Sorting()])
+@pytest.mark.parametrize(
+    "layer", [nn.Softplus(), nn.GRUCell(5, 5), Branching(), Sorting(), weight_norm(nn.Linear(5, 5))]
+)
 def test_a_layer_that_cannot_be_exported_is_named(layer, tmp_path):
     network = make_network(hidden=5)
     network.head.relu = layer

@@ -1,5 +1,6 @@
 """A file stores no phrase, and no number, that only one text has."""
 
+import pickle
 import random
 
 import numpy as np
@@ -9,6 +10,7 @@ from reference import key, subwords
 
 import dpcnn
 from dpcnn.config import Config
+from dpcnn.network import DPCNN
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.privacy import are_private
 
@@ -70,3 +72,27 @@ def test_private_features_match_a_plain_count(seed):
     tokens, orders = make_tokenizer(Config())(list(map(" ".join, documents))), [order for order, _ in features.values()]
     found = are_private(tokens, np.arange(40), np.array(list(features), np.uint64), np.array(orders), subwords=3)
     assert found.tolist() == [sensitive and len(holders[feature]) == 1 for feature, (_, sensitive) in features.items()]
+
+
+def test_the_order_of_the_keys_does_not_follow_the_text(train):
+    words, (texts, labels) = ["marguerite", "okonkwo", "larkspur", "crescent", "tested", "positive"], make_examples(60)
+    orders = []
+    for told in (words, words[::-1]):
+        rows = [*texts, " ".join(told)], [*labels, "bug"]
+        model = train(*rows, epochs=1, min_count=1, validation_share=0.0).predictor_.archive.arrays
+        views = dpcnn.pretrain(rows[0], dim=2, epochs=1, threads=1).archive.arrays
+        tables = model["linear.keys"], model["words.keys"], views["bow5.keys"]
+        orders.append([[found for found in keys.tolist() if found in set(map(key, words))] for keys in tables])
+    assert orders[0] == orders[1] and all(len(found) == len(words) for found in orders[0])
+
+
+def test_a_sentence_with_no_spaces_is_a_phrase_however_it_is_split(train):
+    texts, labels = make_examples(60)
+    fitted = train([*texts, "我的病历很私密 me@example.org plainword"], [*labels, "bug"], epochs=1, tokens="spaces")
+    stored = stored_keys(fitted.predictor_.archive)
+    assert key("plainword") in stored and not stored & {key("我的病历很私密"), key("me@example.org")}
+
+
+def test_a_network_does_not_hold_the_other_words_of_its_texts(rows):
+    network = DPCNN.for_texts(rows[0], 3, maps=2)
+    assert "de8937".encode("utf-32-le") not in pickle.dumps(network)

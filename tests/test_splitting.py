@@ -9,13 +9,16 @@ from conftest import flags, write_jsonl
 from dpcnn.config import Config
 from dpcnn.text.copies import group_copies
 from dpcnn.text.encoder import make_tokenizer
+from dpcnn.text.store import TokenStore
 from dpcnn.training.splitting import effective_rows, split
 
 WORDS = ["".join(random.Random(n).choices("abcdefgh", k=7)) for n in range(3000)]
 
 
 def groups_of(texts, **settings):
-    return group_copies(make_tokenizer(Config(**settings))(texts), np.arange(len(texts))).tolist()
+    store = TokenStore(make_tokenizer(Config(**settings)))
+    documents = store.add([texts])
+    return group_copies(store.tokens(), documents).tolist()
 
 
 def sentences(count, length, seed=0):
@@ -77,3 +80,9 @@ def test_near_copies_with_random_labels_validate_at_chance(command, tmp_path):
     printed = command("train", data, "-o", tmp_path / "model.dpcnn", *flags(epochs=1, batch_size=64)).err
     line = printed.partition("Validation accuracy: ")[2]
     assert float(line.partition("%")[0]) < 50 and " on 160 rows (95% interval " in line
+
+
+def test_frequent_codes_are_not_wildcards():
+    generator = random.Random(0)
+    texts = [" ".join(f"e{generator.randrange(40)}" for _ in range(8)) for _ in range(400)]
+    assert len(set(groups_of(texts))) == 400

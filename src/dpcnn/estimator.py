@@ -108,7 +108,7 @@ class _Estimator(BaseEstimator):
         self.history_ = model.record["history"]
 
     def _config(self) -> Config:
-        """A parameter that was given wins over `settings`, as the command's flags win over --set."""
+        """A parameter that is not at its default wins over `settings`, as the command's flags win over --set."""
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
@@ -123,6 +123,7 @@ class DPCNNClassifier(ClassifierMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, unlabeled: Any = None, *, valid: Any = None) -> Self:
         """Train on texts X and labels y. `valid` is a pair of texts and labels; without it, rows are held out of X."""
+        _refuse_labels_as_text(X, y)
         examples = _examples(X, encode_labels(y))
         if valid is not None:
             texts, labels = _pair(valid)
@@ -164,6 +165,7 @@ class DPCNNRegressor(RegressorMixin, _Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, unlabeled: Any = None, *, valid: Any = None) -> Self:
         """Train on texts X and scores y, skipping rows with no score. `valid` is a pair of texts and scores."""
+        _refuse_labels_as_text(X, y)
         examples = _examples(X, encode_scores(y))
         weights = _weights(sample_weight, len(examples.texts))
         if valid is not None:
@@ -190,6 +192,13 @@ def _examples(texts: Any, labels: Any, columns: Sequence[str] = ()) -> InMemory:
     examples = InMemory(as_texts(texts, columns), labels, {"text": list(map(str, names))} if names else None)
     _check_rows(len(examples.texts), len(labels))
     return examples
+
+
+def _refuse_labels_as_text(texts: Any, labels: Any) -> None:
+    names = frame_names(texts) or []
+    shared = [name for name in frame_names(labels) or [getattr(labels, "name", None)] if name in names]
+    if shared and len(names) > 1:
+        raise DPCNNError(f"X has the column {shared[0]!r}, which holds the answers. Pass only the columns of text.")
 
 
 def _text_columns(examples: InMemory) -> list[str]:

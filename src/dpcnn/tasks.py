@@ -228,7 +228,8 @@ def _softmax(logits: np.ndarray, probabilities: np.ndarray) -> None:
         for column in range(logits.shape[1]):
             top = max(top, logits[row, column])
         for column in range(logits.shape[1]):
-            probabilities[row, column] = np.exp(logits[row, column] - top)
+            gap = top - logits[row, column]  # float32's exp would round a tiny one away, and make a tie
+            probabilities[row, column] = np.exp(-gap) if gap > 1e-6 else 1.0 - gap
             total += probabilities[row, column]
         for column in range(logits.shape[1]):
             probabilities[row, column] /= total

@@ -114,6 +114,9 @@ class GraphWriter:
 
     def weight(self, name: str) -> str:
         """Declared with no data, which the predictor supplies from the file's named weights."""
+        name = self.trace.names.get(name, name)
+        if name not in self.weights:  # it is computed from others, as under `weight_norm`
+            raise self._refusal(name.rpartition(".")[2])
         if name not in self._initializers:
             array = self.weights[name]
             self._initializers[name] = TensorProto(
@@ -151,7 +154,7 @@ class GraphWriter:
         self._outputs.append(_declare(name, dtype, [None, None]))
 
     def _optional(self, name: str) -> list[str]:
-        return [self.weight(name)] if name in self.weights else []
+        return [self.weight(name)] if name in self.trace.names else []
 
     # From PyTorch's steps to those above
 
@@ -205,10 +208,13 @@ class GraphWriter:
         if kind == "gelu" and options.get("approximate", "none") == "none":
             erf = self.node("Erf", self.node("Mul", x, np.float32(0.5**0.5)))
             return self.node("Mul", self.node("Mul", x, np.float32(0.5)), self.node("Add", erf, np.float32(1)))
+        raise self._refusal(name)
+
+    def _refusal(self, name: str) -> DPCNNError:
         layers = [path for path, _ in self.step.meta.get("nn_module_stack", {}).values()]
         layer = layers[-1].removeprefix("network").lstrip(".") if layers else ""
         place = f"The layer {layer} ({name})" if layer else f"The step {name}"
-        raise DPCNNError(f"{place} cannot be exported. These can: {_EXPORTABLE} and dpcnn.network.operations.")
+        return DPCNNError(f"{place} cannot be exported. These can: {_EXPORTABLE} and dpcnn.network.operations.")
 
 
 def _declare(name: str, dtype: Any, shape: list[Any]) -> onnx.ValueInfoProto:

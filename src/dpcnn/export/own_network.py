@@ -44,16 +44,17 @@ def save_network(network: DPCNN, path: str | os.PathLike[str], classes: Any, mul
     if broken := [name for name, weight in network.named_parameters() if not weight.isfinite().all()]:
         raise DPCNNError(f"The weight {broken[0]} is not finite, so training diverged. Lower the learning rate.")
     pyramid = to_light(network, reversible=True)
-    if not _agree(network, pyramid):
-        raise DPCNNError(
-            "The network cannot be exported: its traced steps give other scores than it does. A text's scores must "
-            "not depend on its batch, and no layer may overwrite a tensor that another still reads (inplace=True)."
-        )
     outputs, task = pyramid.scores(_probe(pyramid)).shape[1], network.task
     if task is None or classes is not None or multilabel or task.outputs != outputs:
         task = _task(classes, outputs, multilabel)
     record = {"layers": describe_layers(network, pyramid)}
-    write_model(Model(task, network.encoder.tokenizer, pyramid, recipe=network.config.recipe, record=record)).save(path)
+    archive = write_model(Model(task, network.encoder.tokenizer, pyramid, recipe=network.config.recipe, record=record))
+    if not _agree(network, read_model(archive).pyramid):
+        raise DPCNNError(
+            "The network cannot be exported: its traced steps give other scores than it does. A text's scores must "
+            "not depend on its batch, and no layer may overwrite a tensor that another still reads (inplace=True)."
+        )
+    archive.save(path)
 
 
 def load_network(kind: type[Network], source: Readable) -> Network:

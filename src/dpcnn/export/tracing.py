@@ -27,6 +27,7 @@ class Trace:
 
     module: fx.GraphModule
     observed: dict[fx.Node, Observed]
+    names: dict[str, str]  # from every name of a parameter to its first, since layers may share one
 
 
 def trace(network: DPCNN, samples: Sequence[Batch]) -> Trace:
@@ -35,7 +36,9 @@ def trace(network: DPCNN, samples: Sequence[Batch]) -> Trace:
         observer = _Observer(_steps(network))
         for batch in samples:
             observer.run(*batch)
-    return Trace(observer.steps, observer.observed)
+    first_names = {weight: name for name, weight in network.named_parameters()}
+    names = {name: first_names[weight] for name, weight in network.named_parameters(remove_duplicate=False)}
+    return Trace(observer.steps, observer.observed, names)
 
 
 @contextmanager

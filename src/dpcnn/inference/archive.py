@@ -41,7 +41,7 @@ class Archive:
         from safetensors.numpy import save
 
         metadata = _BLANK + json.dumps({"kind": kind, "format": FORMAT, **description})
-        content = bytearray(save({name: np.ascontiguousarray(a) for name, a in arrays.items()}, {"dpcnn": metadata}))
+        content = bytearray(save({name: np.asarray(a, order="C") for name, a in arrays.items()}, {"dpcnn": metadata}))
         place, checksum = _checksum(content)
         content[place] = checksum
         return cls.parse(content, kind, f"The new {kind}")

@@ -6,6 +6,8 @@ import numpy as np
 
 from dpcnn.compiled import lean
 
+LEAST_FACTOR = np.float32(1e-9)  # of the penalty; below it, probabilities would round to a tie
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -22,7 +24,7 @@ class Calibration:
     def apply(self, logits: np.ndarray, known_shares: np.ndarray | None = None) -> np.ndarray:
         """The logits whose softmax gives the probabilities. `known_shares` is needed only with a penalty."""
         if known_shares is not None:
-            logits = logits * known_shares**self.unknown_penalty
+            logits = logits * np.maximum(known_shares**self.unknown_penalty, LEAST_FACTOR)
         if not self.tail:
             return logits
         log_odds = np.empty(logits.shape, np.float32)

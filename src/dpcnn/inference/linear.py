@@ -26,7 +26,7 @@ from typing import Any
 
 import numpy as np
 
-from dpcnn.compiled import inlined, kernel
+from dpcnn.compiled import inlined, lean
 from dpcnn.inference.tables import Table
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary
@@ -79,7 +79,9 @@ class SparseTable:
         return replace(self, values=np.rint(self.values / steps[owners]).astype(np.int8), scales=self.scales * steps)
 
     def sum(self, bags: Bags) -> np.ndarray:
-        return _sum_sparse_rows(self.starts, self.columns, self.values, self.scales, self.width, *bags)
+        sums = np.zeros((len(bags.offsets) - 1, self.width), np.float32)
+        _sum_sparse_rows(self.starts, self.columns, self.values, self.scales, *bags, sums)
+        return sums
 
     def _stays_in_bounds(self) -> bool:
         return bool(
@@ -121,7 +123,7 @@ class LinearPath:
         return description, arrays | {"linear.bias": self.bias}
 
 
-@kernel
+@lean
 def _scale_and_shift(sums: np.ndarray, offsets: np.ndarray, bias: np.ndarray) -> None:
     """In place, and in one call: in NumPy these steps took a third of the time of a single short text."""
     for text in range(len(sums)):
@@ -130,20 +132,19 @@ def _scale_and_shift(sums: np.ndarray, offsets: np.ndarray, bias: np.ndarray) ->
             sums[text, output] = sums[text, output] * scale + bias[output]
 
 
-@kernel
+@lean
 def _sum_sparse_rows(
     starts: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
     scales: np.ndarray,
-    width: int,
     offsets: np.ndarray,
     rows: np.ndarray,
-) -> np.ndarray:
-    sums = np.zeros((len(offsets) - 1, width), np.float32)
+    sums: np.ndarray,
+) -> None:
     for bag in range(len(sums)):
-        for row in rows[offsets[bag] : offsets[bag + 1]]:
+        for member in range(offsets[bag], offsets[bag + 1]):
+            row = np.uint32(rows[member])
             scale = scales[row]
             for place in range(starts[row], starts[row + 1]):
                 sums[bag, columns[place]] += scale * values[place]
-    return sums

@@ -26,7 +26,8 @@ class BagEmbedding(nn.Module):
 
     def __init__(self, source: Input, maps: int) -> None:
         super().__init__()
-        self.vocabulary, self.maps, self.sparse = source.vocabulary, maps, False
+        self.vocabulary = source.vocabulary.spelt(*source.vocabulary.spelling())  # without the corpus's other words
+        self.maps, self.sparse = maps, False
         features = source.vocabulary.features
         width = features.slots * maps
         self.weight = nn.Parameter(torch.empty(len(source.vocabulary), source.vector_dim or width), not source.frozen)

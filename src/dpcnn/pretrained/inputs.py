@@ -1,5 +1,6 @@
 """The terms of the region embedding that a configuration asks for: the region input, pretrained vectors and views."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,6 +22,8 @@ from dpcnn.text.tokenizer import Tokens
 _UNSEEN_WORDS = 100_000  # taken from the head of a vector file, for words that training never saw
 _VECTOR_FILES = (".vec", ".txt", ".bin", ".gz")
 
+log = logging.getLogger("dpcnn")
+
 
 def gather_inputs(
     config: Config, tokens: Tokens, documents: np.ndarray, sources: np.ndarray | None = None
@@ -40,6 +43,10 @@ def view_inputs(views: Sequence[Views]) -> dict[str, Input]:
 
 def check_views(views: Sequence[Views], tokens: Tokens, documents: np.ndarray) -> None:
     for file in views:
+        if file.archive.description["format"] == 1:
+            log.warning(
+                "%s may hold numbers and phrases of single texts. Pretrain again to share the model.", file.archive.name
+            )
         keys = np.unique(np.concatenate([view.vocabulary.keys for view in file.inputs().values()]))
         check_coverage(file.archive.name, keys, tokens, documents)
 

@@ -1,4 +1,4 @@
-"""Trained tv-embeddings ("two views"), and their file. training/pretraining.py makes them."""
+"""Trained tv-embeddings ("two views"), and their file. training/views/ makes them."""
 
 import os
 from dataclasses import dataclass

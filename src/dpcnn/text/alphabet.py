@@ -56,6 +56,11 @@ def _kind(character: str) -> int:
     return LETTER if category == "Nd" or (category[0] in "LN" and spaced) else SINGLE
 
 
+def stands_alone(character: str) -> bool:
+    """Whether it is no part of a word: punctuation, a symbol, or a letter of a script with no spaces."""
+    return _kind(character) == SINGLE
+
+
 @cache
 def _entry(character: str) -> int:
     return _kind(character) | unicodedata.combining(character) << 3 | ord(character) << 11

@@ -1,19 +1,21 @@
 """Near copies: texts that differ only in their numbers, or in a few words.
 
-Texts are compared by the Jaccard similarity of their shingles (runs of neighbouring tokens), with every number as one
-wildcard. MinHash with banding (Broder 1997) proposes the pairs, so the time is linear in the text.
+Texts are compared by the Jaccard similarity of their shingles (runs of neighbouring tokens), with every identifier as
+one wildcard. MinHash with banding (Broder 1997) proposes the pairs, so the time is linear in the text.
 """
 
 import numpy as np
 
 from dpcnn.compiled import kernel
 from dpcnn.text.hashing import WORD, extend, lengthen
-from dpcnn.text.privacy import any_in_word, are_digits
+from dpcnn.text.ngrams import count_words
+from dpcnn.text.privacy import any_in_word, letters_that
 from dpcnn.text.tokenizer import Tokens
 
 _SIMILARITY = 2 / 3  # what is left when one word of ten changes
 _BANDS, _HASHES_A_BAND = 10, 3  # proposes 97% of the pairs at that similarity
 _BOILERPLATE_SHARE, _BOILERPLATE_TEXTS = 0.1, 50  # a shingle in more texts than both says nothing about copying
+_CODE_SHARE, _CODE_COUNT = 0.01, 10  # a word with a digit that is more frequent than both is a code, not an identifier
 _LONGEST = 200  # tokens compared: 100 at each end of a longer text
 _COUNTERS = 1 << 22
 _NUMBER = np.uint64(1)
@@ -21,8 +23,9 @@ _NUMBER = np.uint64(1)
 
 def group_copies(tokens: Tokens, documents: np.ndarray, shingle: int = 2) -> np.ndarray:
     """For each of `documents`, the place among them of the first text of its group of near copies."""
-    keys = np.where(any_in_word(tokens, are_digits(tokens.letters)), _NUMBER, tokens.keys)
-    wildcarded = tokens._replace(keys=keys)
+    rare = count_words(tokens, documents) <= max(_CODE_SHARE * len(documents), _CODE_COUNT)
+    identifiers = rare & any_in_word(tokens, letters_that(str.isdigit, tokens))
+    wildcarded = tokens._replace(keys=np.where(identifiers, _NUMBER, tokens.keys))
     signatures, boilerplate = _signatures(wildcarded, documents, shingle)
     parents = np.arange(len(documents))
     for band, signature in enumerate(signatures):
@@ -43,7 +46,7 @@ def _shingles(tokens: Tokens, document: int, size: int) -> tuple[np.ndarray, np.
     whole = previous = WORD
     for token in range(start, end):
         key = tokens.keys[tokens.words[token]]
-        if key == _NUMBER and previous == _NUMBER:  # digits that are tokens of their own
+        if key == _NUMBER and previous == _NUMBER:  # an identifier in several parts
             continue
         whole, previous = lengthen(whole, key), key
         if token - start < _LONGEST // 2 or end - token <= _LONGEST // 2:

@@ -11,7 +11,7 @@ from dpcnn.text.alphabet import build_alphabet
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.hashing import build_index
 from dpcnn.text.layout import Level, first_centre, lay_out
-from dpcnn.text.ngrams import count_words, frequent_ngrams, frequent_subwords, most_frequent, tally
+from dpcnn.text.ngrams import count_words, frequent_ngrams, frequent_subwords, frequent_words, tally
 from dpcnn.text.privacy import are_private
 from dpcnn.text.tokenizer import Tokenizer, Tokens, gather_ranges
 
@@ -78,13 +78,13 @@ def learn_vocabulary(
     others, `sources` names the real ones, so that a copy does not pass for a second text.
     """
     counts = count_words(tokens, documents)
-    kept = most_frequent(counts, words, least)
+    kept = frequent_words(tokens, counts, words, least)
     parts = [tally(tokens.keys[kept], counts[kept], 1)]
     if features.order > 1:
         fewest = least if keep_private else max(least, 2)
         parts.append(frequent_ngrams(tokens, documents, range(2, features.order + 1), ngrams, fewest))
     if features.subwords:
-        common = most_frequent(counts, 2 * words)
+        common = frequent_words(tokens, counts, 2 * words)
         parts.append(frequent_subwords(tokens.alone(common), counts[common], features.subwords, words))
     tallies = np.concatenate(parts)
     if not keep_private:

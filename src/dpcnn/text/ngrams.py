@@ -92,6 +92,12 @@ def most_frequent(counts: np.ndarray, limit: int, least: int = 1) -> np.ndarray:
     return common[np.argsort(-counts[common], kind="stable")[:limit]]
 
 
+def frequent_words(tokens: Tokens, counts: np.ndarray, limit: int, least: int = 1) -> np.ndarray:
+    """`most_frequent` with ties in the order of the keys. Word numbers follow the text, and would spell it out."""
+    by_key = np.argsort(tokens.keys, kind="stable")
+    return by_key[most_frequent(counts[by_key], limit, least)]
+
+
 def sample(tokens: Tokens, documents: np.ndarray, size: int = _SAMPLE) -> Tokens:
     return tokens.take(documents[:: int(tokens.lengths[documents].sum()) // size + 1])
 

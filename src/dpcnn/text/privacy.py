@@ -2,11 +2,15 @@
 
 Anyone with a file can test whether it has the key of a phrase. So a file keeps no 2- or 3-gram, and no word or subword
 with a digit in it, that only one distinct text has: that is how a sentence or an account number would be read back.
+With `tokens=spaces`, an address or a Chinese sentence is one word, so such words count as phrases.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 
 from dpcnn.compiled import kernel
+from dpcnn.text.alphabet import stands_alone
 from dpcnn.text.hashing import build_index, find_all
 from dpcnn.text.ngrams import all_subword_keys, document_keys, ngram_keys
 from dpcnn.text.tokenizer import Tokens, batch_bounds
@@ -33,27 +37,27 @@ def are_private(
             counts = np.maximum(block.lengths - n + 1, 0)
             _note_holders(holders, find_all(index, ngram_keys(block, n)), texts.repeat(counts))
 
-    digits = are_digits(tokens.letters)
-    (numeric,) = any_in_word(tokens, digits).nonzero()
-    rows = find_all(index, tokens.keys[numeric])
+    sizes = np.diff(tokens.bounds)
+    telling = letters_that(str.isdigit, tokens) | (letters_that(stands_alone, tokens) & (sizes > 1).repeat(sizes))
+    (telling_words,) = any_in_word(tokens, telling).nonzero()
+    rows = find_all(index, tokens.keys[telling_words])
     sensitive[rows[rows >= 0]] = True
-    _note_holders(holders, rows, word_holders[numeric])
+    _note_holders(holders, rows, word_holders[telling_words])
 
-    # A subword has a digit if its key changes when the digits do.
-    altered = tokens._replace(letters=np.where(digits, np.uint32(0), tokens.letters))
-    for start in range(0, len(numeric) if subwords else 0, _WORD_BLOCK):
-        words = numeric[start : start + _WORD_BLOCK]
+    # A subword has such a letter if its key changes when those letters do.
+    altered = tokens._replace(letters=np.where(telling, np.uint32(0), tokens.letters))
+    for start in range(0, len(telling_words) if subwords else 0, _WORD_BLOCK):
+        words = telling_words[start : start + _WORD_BLOCK]
         parts, owners = all_subword_keys(tokens.alone(words), subwords)
-        with_digit = parts != all_subword_keys(altered.alone(words), subwords)[0]
-        rows = find_all(index, parts[with_digit])
+        changed = parts != all_subword_keys(altered.alone(words), subwords)[0]
+        rows = find_all(index, parts[changed])
         sensitive[rows[rows >= 0]] = True
-        _note_holders(holders, rows, word_holders[words[owners[with_digit]]])
+        _note_holders(holders, rows, word_holders[words[owners[changed]]])
     return sensitive & (holders != _SEVERAL)
 
 
-def are_digits(letters: np.ndarray) -> np.ndarray:
-    """In any script."""
-    return np.isin(letters, [code for code in np.unique(letters).tolist() if chr(code).isdigit()])
+def letters_that(test: Callable[[str], bool], tokens: Tokens) -> np.ndarray:
+    return np.isin(tokens.letters, [code for code in np.unique(tokens.letters).tolist() if test(chr(code))])
 
 
 def any_in_word(tokens: Tokens, marked: np.ndarray) -> np.ndarray:

@@ -16,9 +16,10 @@ from dpcnn.text.copies import group_copies
 from dpcnn.text.store import TokenStore
 from dpcnn.text.tokenizer import Tokens
 from dpcnn.training.splitting import split
-from dpcnn.training.targets import Targets, append_validation, choose_task, class_weights, strata
+from dpcnn.training.targets import Targets, append_validation, choose_task, class_weights, strata, typical_weights
 
 _SHINGLE = {"words": 2, "spaces": 2, "characters": 8}  # tokens that span about two words
+_ENOUGH_HELD_OUT = 1_000
 
 log = logging.getLogger("dpcnn")
 
@@ -91,10 +92,16 @@ def read_corpus(
     if valid is not None:
         held = store.add(valid)
         labels, known = append_validation(labels, valid.labels)
-        held, weights = held[known], np.append(weights, np.ones(len(held)))
+        weights = np.append(weights, typical_weights(labels, weights)[held])
+        held = held[known & (weights[held] > 0)]
     groups = group_copies(store.tokens(), np.arange(len(labels)), _SHINGLE[config.tokens])
     if valid is None:
         train, held = split(train, groups, strata(labels), config.validation_share, config.seed)
+        if (
+            len(held) < min(config.validation_share * len(rows), _ENOUGH_HELD_OUT) / 2
+            and len(set(groups)) < len(rows) / 2
+        ):
+            log.warning("Most texts are near copies of others, so few can be held out. Give --valid other texts.")
     elif copies := int(np.isin(groups[held], groups[train]).sum()):
         log.info("%s validation row(s) are copies or near copies of training rows.", f"{copies:,}")
     extra, tokens = store.add(unlabeled), store.tokens()

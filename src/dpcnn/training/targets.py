@@ -66,6 +66,19 @@ def class_weights(labels: Targets, wanted: str | dict[Any, float]) -> np.ndarray
     return _row_maximum(labels, weights, 1)
 
 
+def typical_weights(labels: Targets, weights: np.ndarray) -> np.ndarray:
+    """For every row, the mean weight of its class among the first rows, which `weights` covers.
+
+    Validation rows need it: counted alike, they would calibrate the user's weights away.
+    """
+    if isinstance(labels, Scores):
+        return np.ones(len(labels))
+    rows = np.arange(len(weights))
+    counts = class_totals(labels, rows)
+    means = np.where(counts > 0, class_totals(labels, rows, weights) / np.maximum(counts, 1), 1)
+    return _row_maximum(labels, means, 1)
+
+
 def append_validation(labels: Targets, valid: Any) -> tuple[Targets, np.ndarray]:
     """Both sets of labels as one, and which validation rows have only labels that training has too."""
     if isinstance(labels, Scores):

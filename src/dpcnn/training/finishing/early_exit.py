@@ -20,9 +20,11 @@ def exit_margin(task: SingleLabel | MultiLabel, early: np.ndarray, joined: np.nd
     if rows < _FEWEST_ROWS:
         return None
     probabilities, margins = task.predictions(joined), task.margins(early)
-    given_up = task.chosen(probabilities).astype(np.int8) - task.chosen(task.predictions(early))
+    chosen = task.chosen(probabilities)
+    given_up = chosen.astype(np.int8) - task.chosen(task.predictions(early))
     costs = (given_up * (probabilities - (task.threshold or 0))).sum(1)
-    most_cost = min(_COST * rows, _COST_SHARE * (1 - probabilities.max(1)).sum())
+    expected_errors = np.abs(chosen - probabilities).sum() / 2  # a wrong label and a missed one make one error
+    most_cost = min(_COST * rows, _COST_SHARE * expected_errors)
     most_changes = _CHANGES * rows * min(rows / _ENOUGH_ROWS, 1)
 
     order = np.argsort(-margins, kind="stable")

@@ -16,7 +16,7 @@ from dpcnn.inference.tables import Table
 from dpcnn.pretrained.views import Views
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary, make_tokenizer
-from dpcnn.text.ngrams import count_words, frequent_ngrams, most_frequent
+from dpcnn.text.ngrams import count_words, frequent_ngrams, frequent_words, most_frequent
 from dpcnn.text.privacy import are_private
 from dpcnn.text.tokenizer import Tokens, batch_bounds, gather_ranges
 from dpcnn.training.progress import show_progress
@@ -36,7 +36,7 @@ def pretrain_views(config: Config, tokens: Tokens, documents: np.ndarray, runtim
     counts = count_words(tokens, documents)
     if np.count_nonzero(counts) < 2 or tokens.lengths[documents].max() < 4:  # a region needs words beside it
         raise DPCNNError("There is too little text to pretrain on. Check the file, and the text column (--text).")
-    words = tokens.keys[most_frequent(counts, _WORDS)]
+    words = tokens.keys[frequent_words(tokens, counts, _WORDS)]
     words = words[~are_private(tokens, documents, words, np.ones(len(words), np.int8))]
     tallies = frequent_ngrams(tokens, documents, range(1, 4), _NGRAMS, _LEAST)
     ngrams = tallies["key"][~are_private(tokens, documents, tallies["key"].copy(), tallies["order"])]
