@@ -71,7 +71,7 @@ def calibration_figures(model, tokens, targets):
     return {"ECE": calibration_error(probabilities.max(1), right), "loss": float(loss)}
 
 
-def _peak_gigabytes():
+def peak_gigabytes():
     """`getrusage` would count the parent's peak too."""
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e6
 
@@ -80,7 +80,7 @@ def _measure(folder, variant, name, threads, views, rest_unlabeled, settings):
     (texts, labels), (test, answers) = read(folder, name, "train"), read(folder, name, "test")
     rest = sorted(set(read(folder, name.partition(":")[0], "train")[0]) - set(texts)) if rest_unlabeled else None
     estimator, seconds, assemble_again = fit(texts, labels, threads, views, rest, **settings)
-    memory, path, model = _peak_gigabytes(), model_path(variant, name), estimator.predictor_.model
+    memory, path, model = peak_gigabytes(), model_path(variant, name), estimator.predictor_.model
     path.parent.mkdir(parents=True, exist_ok=True)
     estimator.save(path)
     task, tokens, targets = model.task, model.tokenizer(test), targets_of(model.task, answers)

@@ -128,7 +128,7 @@ def test_views_from_a_file_or_in_one_step(preset, command, data_path, tmp_path):
     arguments = ["--views", views, "--unlabeled", data_path, "--preset", preset, *flags(epochs=1, view_dim=6)]
     assert not command("train", data_path, "-o", model, *arguments).failed
     widths = [table.rows.shape[1] for name, table in dpcnn.load(model).model.pyramid.tables.items() if "view" in name]
-    assert widths == [4] * 4 + [6] * 4
+    assert widths == [4] * 4 + ([] if preset == "auto" else [6] * 4)  # `auto` self-trains instead
     assert "is a views file" in command("predict", views).err
 
 

@@ -2,14 +2,25 @@
 
 import json
 import socket
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import tokenizers
 import torch
 import transformers
-from conftest import FILLER, TOPICS, flags, make_examples, make_multilabel_examples, write_jsonl
+from conftest import (
+    FILLER,
+    TINY,
+    TOPICS,
+    flags,
+    make_examples,
+    make_multilabel_examples,
+    make_order_examples,
+    write_jsonl,
+)
 from safetensors.torch import load_file, save_file
+from test_privacy import SECRET, secrets, stored_keys
 
 import dpcnn
 from dpcnn.config import Config
@@ -21,7 +32,7 @@ from dpcnn.text.tokenizer import Tokenizer
 from dpcnn.training import checkpoint
 from dpcnn.training.corpus import InMemory, read_corpus
 from dpcnn.training.runtime import Runtime
-from dpcnn.training.teaching import distillation, teacher
+from dpcnn.training.teaching import distillation, frozen, teacher
 from dpcnn.training.teaching.perturbation import Perturber, nearest_words
 
 PIECES = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
@@ -33,8 +44,15 @@ PIECES += sorted(
 @pytest.fixture(autouse=True)
 def short_runs(monkeypatch):
     monkeypatch.setattr(teacher, "_STEPS", 40)
-    monkeypatch.setattr(distillation, "_MOST_COPIES", 2)
+    for name in ("_FOR_FROZEN", "_FOR_FINE_TUNED"):
+        monkeypatch.setattr(distillation, name, replace(getattr(distillation, name), most=2))
     monkeypatch.setattr(distillation, "_CHUNK", 2_000)
+
+
+@pytest.fixture(params=["frozen", "fine-tuned"])
+def either_teacher(request, monkeypatch):
+    if request.param == "fine-tuned":
+        monkeypatch.setattr(distillation, "_FEWEST_TO_FINE_TUNE", 0)
 
 
 def save_bert(folder, labels=None):
@@ -50,16 +68,17 @@ def save_bert(folder, labels=None):
     return folder
 
 
+@pytest.mark.usefixtures("either_teacher")
 def test_the_student_is_an_ordinary_model_and_validation_rows_stay_unseen(monkeypatch, command, data_path, tmp_path):
-    read, encode = [], teacher.Teacher.encode
-    monkeypatch.setattr(teacher.Teacher, "encode", lambda self, texts: read.append(texts) or encode(self, texts))
+    sources, start = [], Perturber.__init__
+    monkeypatch.setattr(Perturber, "__init__", lambda self, *given: sources.extend(given[0]) or start(self, *given))
     texts, labels = make_examples(30, seed=1)
     valid = write_jsonl(tmp_path / "valid.jsonl", [f"secret {text}" for text in texts], labels)
     arguments = ["--teacher", save_bert(tmp_path / "bert"), "--valid", valid, "--unlabeled", data_path, *flags()]
     result = command("train", data_path, "-o", tmp_path / "model.dpcnn", *arguments)
     assert "The teacher scores" in result.err and "labelled 2,250 more texts" in result.err
-    secrets = [sum("secret" in text for text in texts) for texts in read]
-    assert secrets[:2] == [0, 30] and set(secrets[2:]) == {0}  # only scored
+    assert len(sources) == 900 and not any("secret" in text for text in sources)
+    assert "`dpcnn suggest`" in result.err.splitlines()[-1]
     assert dpcnn.load(tmp_path / "model.dpcnn").model.record["training_rows"] == 450
     texts, labels = make_examples(90, seed=2)
     assert np.mean(dpcnn.load(tmp_path / "model.dpcnn").predict(texts) == np.array(labels)) > 0.9
@@ -79,6 +98,70 @@ def test_a_batch_in_parts_teaches_the_same(monkeypatch, examples, tmp_path):
     np.testing.assert_allclose(*weights, atol=1e-4)
 
 
+@pytest.mark.usefixtures("either_teacher")
+def test_validation_labels_never_reach_the_answers_that_they_judge(examples, tmp_path):
+    config, corpora = Config(teacher=str(save_bert(tmp_path))), []
+    for shift in (0, 1):
+        store, runtime = TokenStore(Tokenizer(build_alphabet(False)), keep_texts=True), Runtime.of("cpu", 1)
+        rows = InMemory(examples[0][:90], encode_labels(examples[1][:90]))
+        corpus = read_corpus(config, store, rows, unlabeled=[examples[0][90:200]])
+        corpus.labels.codes[corpus.valid] = (corpus.labels.codes[corpus.valid] + shift) % 3
+        with runtime.active(0):
+            corpora.append(distillation.distil(config, corpus, store, runtime)[0])
+    np.testing.assert_array_equal(*(corpus.targets(corpus.train) for corpus in corpora))
+
+
+def test_the_pyramid_learns_word_order_from_a_teachers_answers(monkeypatch, tmp_path):
+    """Sixty rows are too few for the pyramid alone, and no number is enough for the linear path."""
+
+    def by_order(self, texts, *_):
+        return np.array([[0, 5] if text.find("refund") < text.find("parcel") else [5, 0] for text in texts], "f")
+
+    monkeypatch.setattr(teacher.Teacher, "answer", by_order)
+    (texts, labels), (test, answers) = make_order_examples(1_000), make_order_examples(200, seed=1)
+    student = dpcnn.DPCNNClassifier(
+        teacher=str(save_bert(tmp_path, ["parcel", "refund"])), threads=1, settings={"maps": 16, "epochs": 8}
+    )
+    model = student.fit(texts[:60], labels[:60], unlabeled=texts[60:]).predictor_.model
+    linear_answers = student.classes_[model.linear.scores(model.tokenizer(test)).argmax(1)]
+    assert student.score(test, answers) > 0.9 and np.mean(linear_answers == answers) < 0.75
+
+
+@pytest.mark.usefixtures("either_teacher")
+def test_a_score(tmp_path):
+    def scored(rows, seed):
+        texts, labels = make_examples(rows, seed)
+        return texts, [100.0 + 10 * list(TOPICS).index(label) for label in labels]
+
+    student = dpcnn.DPCNNRegressor(teacher=str(save_bert(tmp_path)), threads=1, settings=TINY).fit(*scored(300, 0))
+    assert student.score(*scored(90, 1)) > 0.7
+    assert student.predictor_.model.record["validation"]["teacher"] < 5  # the scores' deviation is 8.2
+
+
+def test_one_row_a_class_and_a_pool(tmp_path):
+    weights = load_file(path := save_bert(tmp_path) / "model.safetensors")
+    weights["embeddings.position_embeddings.weight"] *= 0  # a random encoder would tell texts apart by their length
+    save_file({key: value.clone() for key, value in weights.items()}, path)
+    student = dpcnn.DPCNNClassifier(teacher=str(tmp_path), threads=1, settings=TINY)
+    student.fit(list(TOPICS.values()), list(TOPICS), unlabeled=make_examples(600)[0])
+    assert student.score(*make_examples(90, seed=1)) > 0.85
+
+
+def test_a_copy_is_no_second_text(train, examples, tmp_path):
+    texts, labels = [*examples[0][:60], *[SECRET] * 5], [*examples[1][:60], *["bug"] * 5]
+    assert not stored_keys(train(texts, labels, teacher=save_bert(tmp_path), epochs=1).predictor_.archive) & secrets()
+
+
+def test_cross_validation_in_closed_form_equals_refitting():
+    random = np.random.default_rng(0)
+    vectors, targets, penalties = random.normal(size=(30, 5)), random.normal(size=(30, 2)), random.uniform(0.1, 1, 30)
+    kernel, folds = vectors @ vectors.T, np.arange(30) % 4
+    ridge, inside = frozen._ridge(kernel, targets, penalties, folds), folds != 1
+    fitted = np.linalg.solve((kernel + np.diag(penalties))[np.ix_(inside, inside)], targets[inside] - ridge.mean)
+    np.testing.assert_allclose(ridge.unseen[~inside], kernel[np.ix_(~inside, inside)] @ fitted + ridge.mean)
+
+
+@pytest.mark.usefixtures("either_teacher")
 def test_several_labels(train, tmp_path):
     student = train(*make_multilabel_examples(400), teacher=save_bert(tmp_path))
     assert student.predictor_.model.record["validation"]["model"] > 0.8
@@ -150,8 +233,10 @@ def test_a_local_teacher_loads_offline_and_leaves_the_librarys_logging_alone(mon
     assert (settings.get_verbosity(), settings.is_progress_bar_enabled()) == before and not capfd.readouterr().err
 
 
-@pytest.mark.parametrize(("stage", "offers"), [("teacher", 5), ("answers", 2), ("pyramid", 3)])
+@pytest.mark.parametrize(("stage", "offers"), [("teacher", 5), ("layers", 2), ("answers", 2), ("pyramid", 3)])
 def test_resuming_covers_every_stage(stage, offers, monkeypatch, command, data_path, tmp_path):
+    if stage == "teacher":
+        monkeypatch.setattr(distillation, "_FEWEST_TO_FINE_TUNE", 0)
     arguments = ["train", data_path, "--teacher", save_bert(tmp_path / "bert"), *flags(epochs=1, batch_size=128)]
     command(*arguments, "-o", tmp_path / "whole.dpcnn")
     seen = []

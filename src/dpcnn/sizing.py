@@ -14,6 +14,7 @@ _BATCH_TOKENS = 8_000  # a larger batch leaves the cache, and long texts would g
 _USUAL_EPOCHS, _USUAL_TOKENS = 10, 200_000  # sixteen times the tokens need half the epochs
 _SHORT_TEXT = 40  # tokens. In a longer text each word's gradient is small, and noise gathers on a few words
 _FEW_ROWS = 20_000  # below this, a network that starts from nothing overfits unless more words are hidden
+_MOST_TAUGHT_EPOCHS = 12
 
 
 def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
@@ -37,7 +38,8 @@ def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
     if outputs > MANY_OUTPUTS:  # one word often tells two such classes apart, so noise is better than hiding it
         sizes |= {"word_dropout": 0.2, "adversarial": 2 * sizes["adversarial"]}
     if config.teacher:  # its perturbed copies regularise enough, and there is more to learn from them
-        sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": 2 * sizes["epochs"]}
+        taught_epochs = min(2 * sizes["epochs"], _MOST_TAUGHT_EPOCHS)
+        sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": taught_epochs}
     return replace(config, **{name: value for name, value in sizes.items() if getattr(config, name) is None})
 
 

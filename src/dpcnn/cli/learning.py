@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from dpcnn.cli import options
+from dpcnn.cli.advice import advice
 from dpcnn.cli.settings import read_settings, write_settings
 from dpcnn.config import configure
 from dpcnn.data.source import Source
@@ -51,9 +52,7 @@ def train(
     device: options.Device = None,
     pretrained: options.Pretrained = None,
     views: Annotated[list[Path] | None, Option(metavar="FILE", help="tv-embeddings from `dpcnn pretrain`.")] = None,
-    unlabeled: Annotated[
-        str | None, Option(metavar="DATA", help="More text: for views, or for the teacher to label.")
-    ] = None,
+    unlabeled: Annotated[str | None, Option(metavar="DATA", help="More text to learn from, without labels.")] = None,
     teacher: Annotated[
         str | None, Option(metavar="NAME", help="A Hugging Face encoder or a folder, to distil.")
     ] = None,
@@ -85,6 +84,9 @@ def train(
         if rank() == 0:
             _save(model, output)
             checkpoint.clear()
+            count = model.record["training_rows"] + (0 if valid else model.record["validation_rows"])
+            if settings.preset == "auto" and (line := advice(count, bool(settings.teacher), unlabeled is not None)):
+                log.info(line)
 
 
 @options.reads_data

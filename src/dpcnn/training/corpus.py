@@ -3,7 +3,7 @@
 import logging
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,15 @@ from dpcnn.text.copies import group_copies
 from dpcnn.text.store import TokenStore
 from dpcnn.text.tokenizer import Tokens
 from dpcnn.training.splitting import split
-from dpcnn.training.targets import Targets, append_validation, choose_task, class_weights, strata, typical_weights
+from dpcnn.training.targets import (
+    Targets,
+    append_validation,
+    choose_task,
+    class_totals,
+    class_weights,
+    strata,
+    typical_weights,
+)
 
 _SHINGLE = {"words": 2, "spaces": 2, "characters": 8}  # tokens that span about two words
 _ENOUGH_HELD_OUT = 1_000
@@ -50,6 +58,16 @@ class Corpus:
     checksum: int = 0
     columns: dict[str, Any] | None = None  # those that the texts and labels came from
     soft: np.ndarray | None = None  # a teacher's targets, which then stand in for the labels in training
+    refit_soft: np.ndarray | None = None  # the same, from a teacher that learnt the validation rows too
+
+    @property
+    def for_refit(self) -> "Corpus":
+        return self if self.refit_soft is None else replace(self, soft=self.refit_soft)
+
+    @property
+    def true_valid(self) -> np.ndarray:
+        """The validation rows whose labels are the user's. The others are proxies: see pseudo_labels.py."""
+        return self.valid[self.valid < len(self.labels)]
 
     @property
     def everything(self) -> np.ndarray:
@@ -65,6 +83,11 @@ class Corpus:
     def sources(self) -> np.ndarray:
         """The user's own texts that the model may learn from, without any that a teacher made of them."""
         return np.append(self.labelled, self.unlabeled)
+
+    def log_frequencies(self, rows: np.ndarray) -> np.ndarray:
+        """Of the weighted classes among those labelled rows, and centred: all zero where they are balanced."""
+        logs = np.log(class_totals(self.labels, rows, self.weights[rows]) + 0.5)
+        return logs - logs.mean() if len(logs) else logs
 
     def truth(self, documents: np.ndarray) -> np.ndarray:
         """The user's labels, as the task's targets."""

@@ -13,23 +13,26 @@ import torch
 from dpcnn.config import PRESETS, Config
 from dpcnn.data.labels import Labelled
 from dpcnn.errors import DPCNNError
+from dpcnn.export.conversion import to_light
 from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
 from dpcnn.network import DPCNN
 from dpcnn.pretrained.inputs import check_views, gather_inputs, view_inputs
 from dpcnn.pretrained.views import Views
 from dpcnn.sizing import sized
-from dpcnn.tasks import MultiLabel
+from dpcnn.tasks import MultiLabel, SingleLabel
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.inputs import Input
 from dpcnn.text.store import TokenStore
 from dpcnn.training.corpus import Corpus, read_corpus
 from dpcnn.training.finishing.assembly import assemble
 from dpcnn.training.finishing.compression import Snapshot
-from dpcnn.training.linear.trainer import TrainedLinear, train_linear
+from dpcnn.training.linear.trainer import TrainedLinear, folds_of, train_linear
 from dpcnn.training.loop import Loop, Watch
 from dpcnn.training.parallel import from_first_process, require_agreement
+from dpcnn.training.pseudo_labels import Answers, with_answers
 from dpcnn.training.runtime import Runtime, world_size
+from dpcnn.training.self_training import answer_pool
 from dpcnn.training.step import LONGEST_TEXT
 from dpcnn.training.targets import class_totals
 from dpcnn.training.views.pretraining import pretrain_views
@@ -60,10 +63,12 @@ def train(config: Config, data: Data, runtime: Runtime) -> Model:
 
             corpus, score = distil(config, corpus, store, runtime.part(0.6))
             record = {} if score is None else {"validation": {"teacher": score}}
-            # Its texts bring new words.
-            inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train, corpus.sources)
-        elif data.unlabeled is not None:
+        elif data.unlabeled is not None and _trains_views(config, corpus):
             views.append(_pretrain(config, corpus, runtime.part(0.4)))
+        elif len(corpus.unlabeled):
+            corpus = _self_train(config, inputs, corpus, runtime.part(0.35))
+        if corpus.soft is not None:  # its texts bring new words
+            inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train, corpus.sources)
         linear = train_linear(corpus, config.seed, runtime.part(0.4)) if config.linear else None
         return train_pyramid(size(config, corpus), inputs | view_inputs(views), corpus, linear, runtime, record)
 
@@ -79,12 +84,14 @@ def train_pyramid(
 ) -> Model:
     with replace(runtime, threads=_useful_threads(config, corpus, runtime)).active(config.seed):
         network = new_network(config, inputs, corpus)
-        history = Loop(network, corpus, runtime.part(0.72 if corpus.refit else 0.85)).run(watch)
+        # Where there are proxies, the true rows are too few to pick an epoch by, and the last is kept.
+        watched = corpus if len(corpus.true_valid) == len(corpus.valid) else replace(corpus, valid=corpus.valid[:0])
+        history = Loop(network, watched, runtime.part(0.72 if corpus.refit else 0.85)).run(watch)
         if history[-1]["epoch"] < 1 and math.isfinite(runtime.deadline):
             log.warning("The time budget let the network see only %.0f%% of its texts.", 100 * history[-1]["epoch"])
         held = Snapshot.of(network, corpus)
         if corpus.refit and len(corpus.valid):
-            _refit(network, corpus, history[-1]["epoch"], runtime.part(0.45))
+            _refit(network, corpus.for_refit, history[-1]["epoch"], runtime.part(0.45))
     return assemble(network, held, linear, corpus, record | {"history": history})
 
 
@@ -144,6 +151,29 @@ def _useful_threads(config: Config, corpus: Corpus, runtime: Runtime) -> int:
 
 def _stage(runtime: Runtime, name: str, compute: Callable[[], Any]) -> Any:
     return from_first_process(lambda: runtime.checkpoint.stage(name, compute))
+
+
+def _trains_views(config: Config, corpus: Corpus) -> bool:
+    """Otherwise unlabelled text is for self-training, which needs competing classes and a linear path."""
+    both_paths = config.preset == "auto" and config.linear and config.region_input != "none"
+    return not (both_paths and isinstance(corpus.task, SingleLabel))
+
+
+def _self_train(config: Config, inputs: dict[str, Input], corpus: Corpus, runtime: Runtime) -> Corpus:
+    pyramid = None
+    if not folds_of(corpus) and len(corpus.valid):  # there are rows enough for a pyramid to help with the answers
+        config = size(config, corpus)
+        with replace(runtime, threads=_useful_threads(config, corpus, runtime)).active(config.seed):
+            network = new_network(config, inputs, corpus)
+            Loop(network, corpus, runtime.part(0.6), "labeller").run()
+        pyramid = to_light(network)
+
+    def compute() -> list[torch.Tensor]:
+        answers = answer_pool(corpus, config.seed, runtime, pyramid)
+        return [torch.from_numpy(answers.held), torch.from_numpy(answers.final)]
+
+    held, final = _stage(runtime, "answers", compute)
+    return with_answers(corpus, Answers(held.numpy(), final.numpy(), calibrated=True))
 
 
 def _pretrain(config: Config, corpus: Corpus, runtime: Runtime) -> Views:

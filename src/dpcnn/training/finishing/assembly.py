@@ -24,6 +24,8 @@ from dpcnn.training.linear.trainer import TrainedLinear
 from dpcnn.training.splitting import effective_rows
 from dpcnn.training.targets import class_totals
 
+_ENOUGH_TO_CALIBRATE = 100  # validation rows. From 200 rows in all, folds halve the calibration error
+
 
 @dataclass(frozen=True)
 class HeldOut:
@@ -34,13 +36,19 @@ class HeldOut:
     linear: np.ndarray | None
     pyramid: np.ndarray
 
+    def take(self, rows: np.ndarray) -> "HeldOut":
+        truth = replace(self.truth, targets=self.truth.targets[rows], weights=self.truth.weights[rows])
+        linear = None if self.linear is None else self.linear[rows]
+        return HeldOut(self.tokens.take(rows), truth, linear, self.pyramid[rows])
+
 
 def assemble(
     network: DPCNN, held: Snapshot, linear: TrainedLinear | None, corpus: Corpus, record: dict[str, Any]
 ) -> Model:
     """`held` is the network as it was before it saw any validation row."""
     config, valid = network.config, corpus.valid[affordable(corpus, corpus.valid)]
-    tokens, truth, frequencies = corpus.tokens.take(valid), Truth.of(corpus, valid), _log_frequencies(corpus)
+    tokens, truth = corpus.tokens.take(valid), Truth.of(corpus, valid)
+    frequencies = corpus.log_frequencies(corpus.labelled)
     early, linear_path, linear_scores = Mix(), None, None
     if linear:
         sample = affordable(corpus, linear.unseen)
@@ -60,21 +68,36 @@ def assemble(
         pyramid, twin = compress_pyramid(final, held, lambda path: mix.joined(linear_scores, scores_of(path)), truth)
     held_out = HeldOut(tokens, truth, linear_scores, scores_of(twin))
     model = Model(corpus.task, network.encoder.tokenizer, pyramid, linear_path, mix_for(held_out.pyramid))
-    model = _calibrated(model, config, held_out, frequencies)
+    model = _calibrated(model, config, held_out, frequencies, _cross_fitted(model.mix, held_out, linear, corpus))
 
     record = record | {
         "training_rows": int((corpus.train < len(corpus.labels)).sum()),  # not the texts that a teacher labelled
-        "validation_rows": len(corpus.valid),
+        "validation_rows": len(corpus.true_valid),
         "class_rows": class_totals(corpus.labels, corpus.labelled).astype(int).tolist(),
         "layers": describe_layers(network, pyramid, linear_path),
     }
-    if len(valid):
-        figures = _figures(model, held_out, effective_rows(corpus.groups[valid]))
+    if len(true := np.flatnonzero(valid < len(corpus.labels))):  # proxies cannot say how good the model is
+        figures = _figures(model, held_out.take(true), effective_rows(corpus.groups[valid[true]]))
         record["validation"] = figures | record.get("validation", {})
     return replace(model, columns=corpus.columns, recipe=config.recipe, record=record)
 
 
-def _calibrated(model: Model, config: Config, held: HeldOut, log_frequencies: np.ndarray) -> Model:
+def _cross_fitted(mix: Mix, held: HeldOut, linear: TrainedLinear | None, corpus: Corpus) -> tuple[np.ndarray, Truth]:
+    """Logits to calibrate on, and their truth.
+
+    With few rows the linear path decides nearly every answer, and folds have scored every row with it. So those scores
+    serve as joined logits, once they are spread as widely.
+    """
+    joined = mix.joined(held.linear, held.pyramid)
+    if linear is None or held.linear is None or not 0 < len(joined) < min(_ENOUGH_TO_CALIBRATE, len(linear.unseen)):
+        return joined, held.truth
+    spread = joined.std(1).mean() / (mix.early(held.linear).std(1).mean() or 1)
+    return spread * mix.early(linear.scores), Truth.of(corpus, linear.unseen)
+
+
+def _calibrated(
+    model: Model, config: Config, held: HeldOut, log_frequencies: np.ndarray, unseen: tuple[np.ndarray, Truth]
+) -> Model:
     """`model` with its probabilities or its threshold fitted, and then its early exit."""
     task, mix, calibration = model.task, model.mix, model.calibration
     if isinstance(task, Regression) or not len(held.truth):
@@ -83,7 +106,7 @@ def _calibrated(model: Model, config: Config, held: HeldOut, log_frequencies: np
         probabilities = task.predictions(mix.joined(held.linear, held.pyramid))
         task = replace(task, threshold=best_threshold(probabilities, held.truth.targets))
     if isinstance(task, SingleLabel) and (model.linear or config.calibrate):
-        calibration, bias = fit_tail(mix.joined(held.linear, held.pyramid), held.truth, log_frequencies)
+        calibration, bias = fit_tail(*unseen, log_frequencies)
         mix = replace(mix, bias=(bias + mix.bias).tolist(), exit_bias=(bias + mix.exit_bias).tolist())
         if "words" in model.pyramid.tables:
             logits, known_shares = mix.joined(held.linear, held.pyramid), model.pyramid.known_shares(held.tokens)
@@ -92,13 +115,6 @@ def _calibrated(model: Model, config: Config, held: HeldOut, log_frequencies: np
         margin = exit_margin(task, mix.early(held.linear), mix.joined(held.linear, held.pyramid))
         mix = replace(mix, exit_margin=margin)
     return replace(model, task=task, mix=mix, calibration=calibration)
-
-
-def _log_frequencies(corpus: Corpus) -> np.ndarray:
-    """Of the weighted classes, and centred: all zero where the classes are balanced."""
-    rows = corpus.labelled
-    logs = np.log(class_totals(corpus.labels, rows, corpus.weights[rows]) + 0.5)
-    return logs - logs.mean() if len(logs) else logs
 
 
 def _smallest_linear(

@@ -53,11 +53,11 @@ def fit_penalty(calibration: Calibration, logits: np.ndarray, known_shares: np.n
 
 def best_threshold(probabilities: np.ndarray, targets: np.ndarray) -> float:
     """With calibrated probabilities micro-F1 peaks at one threshold for all labels. Ties go to the one nearest 0.5."""
-    of_true_labels = probabilities[targets > 0.5]
+    of_true_labels, true = probabilities[targets > 0], targets[targets > 0]  # a teacher's targets count in part
 
     def micro_f1(threshold: float) -> float:
         given = (probabilities >= threshold).sum()
-        return 2 * (of_true_labels >= threshold).sum() / max(given + len(of_true_labels), 1)
+        return 2 * true[of_true_labels >= threshold].sum() / max(given + true.sum(), 1)
 
     candidates = sorted(np.arange(5, 96) / 100, key=lambda threshold: abs(threshold - 0.5))
     return float(max(candidates, key=micro_f1))

@@ -14,6 +14,8 @@ _SVM_SCALE = 3.0  # about what turns an SVM's margins into logits
 _LONE_SPREAD, _JOINED_SPREAD = 0.5, 0.4  # of a weight's logarithm round its prior, so that few rows cannot move it far
 _PYRAMID_SCALE = 1.1  # label smoothing leaves its logits a little small
 _ROWS, _PYRAMID_SHARES = [500, 10_000], [0.15, 0.5]  # from scratch, a pyramid needs some thousands of rows
+# A student of few rows and no pool knows most words only by the teacher's vectors, which the linear path lacks.
+_STUDENT_SHARE, _FEW_TO_JUDGE = 0.85, 250
 
 
 def fit_early(scores: np.ndarray, truth: Truth, log_frequencies: np.ndarray) -> Mix:
@@ -36,6 +38,7 @@ def fit_joined(
     if linear is not None:
         share = float(np.interp(np.log(rows), np.log(_ROWS), _PYRAMID_SHARES))
         share = _PYRAMID_SHARES[-1] if config.pretrained else share
+        share = _STUDENT_SHARE if config.teacher and len(truth) < _FEW_TO_JUDGE else share
         prior = [(1 - share) * mix.exit_scale, share * _PYRAMID_SCALE]
         weights, bias = fit_weights([linear, pyramid], truth, prior, _JOINED_SPREAD, log_frequencies)
         return replace(mix, linear=weights[0], pyramid=weights[1], bias=bias)

@@ -18,7 +18,7 @@ class Truth:
 
     @classmethod
     def of(cls, corpus: Corpus, rows: np.ndarray) -> "Truth":
-        return cls(corpus.task, corpus.truth(rows), corpus.weights[rows])
+        return cls(corpus.task, corpus.targets(rows), corpus.weights[rows])
 
     def __len__(self) -> int:
         return len(self.targets)

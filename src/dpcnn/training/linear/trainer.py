@@ -69,7 +69,7 @@ def split_into_folds(corpus: Corpus, rows: np.ndarray, count: int) -> list[np.nd
 
 def _fit_all(problem: Problem, runtime: Runtime) -> dict[str, np.ndarray]:
     """As named arrays, which a checkpoint can hold."""
-    corpus, folds = problem.corpus, _folds(problem.corpus)
+    corpus, folds = problem.corpus, folds_of(problem.corpus)
     subsets = [corpus.train, corpus.everything] if corpus.refit else [corpus.train]
     paths = fit_subsets(problem, subsets + [np.setdiff1d(corpus.everything, fold) for fold in folds], runtime)
     main, of_folds = paths[: len(subsets)], paths[len(subsets) :]
@@ -82,7 +82,8 @@ def _fit_all(problem: Problem, runtime: Runtime) -> dict[str, np.ndarray]:
     return arrays
 
 
-def _folds(corpus: Corpus) -> list[np.ndarray]:
+def folds_of(corpus: Corpus) -> list[np.ndarray]:
+    """Of the training rows, where they are few."""
     if len(corpus.train) >= _FEW_ROWS or corpus.soft is not None:
         return []
     return split_into_folds(corpus, np.intersect1d(corpus.train, corpus.labelled), _FOLDS)

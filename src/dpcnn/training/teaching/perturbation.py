@@ -6,13 +6,24 @@ import numpy as np
 
 from dpcnn.text.tokenizer import Tokenizer
 
-_CHANGED = 0.25  # the share of tokens dropped or replaced
 _LONGEST = 2_000  # characters; the teacher reads no further
 
 
 class Perturber:
-    def __init__(self, texts: list[str], tokenizer: Tokenizer, neighbours: dict[str, list[str]]) -> None:
-        """`neighbours` lists words of similar meaning, which bring in words that the texts lack."""
+    def __init__(
+        self,
+        texts: list[str],
+        tokenizer: Tokenizer,
+        neighbours: dict[str, list[str]],
+        changed: float = 0.25,
+        strange: float = 0.0,
+    ) -> None:
+        """`neighbours` lists words of similar meaning, which bring in words that the texts lack.
+
+        A share of the tokens is `changed`: dropped or replaced. A `strange` share is followed by any word's neighbour.
+        """
+        self.changed, self.strange = changed, strange
+        self.strangers = sorted({word for near in neighbours.values() for word in near})
         self.texts, self.tokenizer, self.neighbours = texts, tokenizer, neighbours
 
     def copies(self, count: int, seed: int) -> list[str]:
@@ -29,13 +40,15 @@ class Perturber:
             words = words[: round(cut * len(words))] + other[round(cut * len(other)) :]
         changed = []
         for word in words:
-            bare, chance = word.lstrip(), generator.random() / _CHANGED
+            bare, chance = word.lstrip(), generator.random() / self.changed
             if chance >= 1:
                 changed.append(word)
             elif chance > 0.4:
                 changed.append(word.removesuffix(bare) + generator.choice(self.neighbours.get(bare.casefold(), [bare])))
             elif chance > 0.25:
                 changed.append(generator.choice(other or [word]))
+            if self.strange and self.strangers and generator.random() < self.strange:
+                changed.append(word.removesuffix(bare) + generator.choice(self.strangers))
         return "".join(changed).strip()
 
     def _draw(self, generator: random.Random) -> list[str]:

@@ -1,6 +1,7 @@
 """A transformer that answers for the user's labels: fine-tuned here, or taken as the user fine-tuned it."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from dpcnn.training.teaching.loading import load_transformer
 _LONGEST = 256  # word pieces that the teacher reads
 _BATCH, _STEPS, _LEARNT_PIECES = 32, 1_200, 700_000  # it trains for about this many steps or pieces, whichever is less
 _PIECES = 2_048  # read at once; a larger batch adds up its gradient in parts
+_DEPTHS = (2, 3, 4, 5, 6)  # in sixths: the layers that a frozen teacher is read at
 
 
 class Teacher(nn.Module):
@@ -55,19 +57,34 @@ class Teacher(nn.Module):
         return [row or [self.tokenizer.eos_token_id or 0] for row in rows]  # some tokenizers add no piece of their own
 
     def forward(self, pieces: list[list[int]]) -> Tensor:
-        width = max(map(len, pieces))
-        if self.pads:
-            width = min(math.ceil(width / 4) * 4, self.longest)  # few distinct shapes
-        ids = torch.tensor([row + [self.pad or 0] * (width - len(row)) for row in pieces], device=self.model.device)
-        mask = torch.arange(width, device=ids.device) < ids.new_tensor([len(row) for row in pieces])[:, None]
-        output = self.model(input_ids=ids, attention_mask=mask.long())
+        ids, mask = self._padded(pieces)
+        output = self.model(input_ids=ids, attention_mask=mask)
         if self.head is None:
             return output.logits[:, self.columns].float()
-        return self.head((output.last_hidden_state * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)).float()
+        return self.head(_mean(output.last_hidden_state, mask)).float()
 
-    @torch.no_grad()
     def answer(self, texts: list[str], config: Config, runtime: Runtime) -> np.ndarray:
         """Logits `[texts, outputs]`."""
+        logits = self._read(self, texts, config, runtime)
+        # A regressor that the user fine-tuned answers in the scores' own units.
+        return self.task.targets(logits) if self.head is None and not self.task.classes else logits
+
+    def layer_means(self, texts: list[str], config: Config, runtime: Runtime) -> np.ndarray:
+        """float16 `[texts, layers, width]`: the mean token vectors of some middle layers, and of the last."""
+
+        def means(pieces: list[list[int]]) -> Tensor:
+            ids, mask = self._padded(pieces)
+            states = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+            layers = [states[math.ceil(sixths * (len(states) - 1) / 6)] for sixths in _DEPTHS]
+            return torch.stack([_mean(layer.float(), mask) for layer in layers], 1).half()
+
+        return self._read(means, texts, config, runtime)
+
+    @torch.no_grad()
+    def _read(
+        self, compute: Callable[[list[list[int]]], Tensor], texts: list[str], config: Config, runtime: Runtime
+    ) -> np.ndarray:
+        """`compute` of every text, in batches of like length."""
         self.eval()
         pieces = self.encode(texts)
         lengths = np.array([len(row) for row in pieces])
@@ -75,10 +92,16 @@ class Teacher(nn.Module):
         groups = [order] if self.pads else np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1)
         batches = [group[a:b] for group in groups for a, b in batch_bounds(lengths[group], _PIECES)]
         with runtime.autocast(config):
-            scores = torch.cat([self([pieces[i] for i in batch]) for batch in batches])
-        logits = scores.cpu().numpy()[np.argsort(order)]
-        # A regressor that the user fine-tuned answers in the scores' own units.
-        return self.task.targets(logits) if self.head is None and not self.task.classes else logits
+            results = torch.cat([compute([pieces[i] for i in batch]) for batch in batches])
+        return results.cpu().numpy()[np.argsort(order)]
+
+    def _padded(self, pieces: list[list[int]]) -> tuple[Tensor, Tensor]:
+        width = max(map(len, pieces))
+        if self.pads:
+            width = min(math.ceil(width / 4) * 4, self.longest)  # few distinct shapes
+        ids = torch.tensor([row + [self.pad or 0] * (width - len(row)) for row in pieces], device=self.model.device)
+        mask = torch.arange(width, device=ids.device) < ids.new_tensor([len(row) for row in pieces])[:, None]
+        return ids, mask.long()
 
     def fine_tune(self, texts: list[str], corpus: Corpus, config: Config, runtime: Runtime) -> None:
         """Learn the training rows, of which `texts` holds the strings by document number."""
@@ -124,6 +147,10 @@ class Teacher(nn.Module):
                     bar.note(f"epoch {state['step'] * epochs / len(batches):.0f}/{epochs}")
                 runtime.checkpoint.offer("teacher", snapshot)
         runtime.checkpoint.save("teacher", snapshot())
+
+
+def _mean(states: Tensor, mask: Tensor) -> Tensor:
+    return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
 def _batches(lengths: np.ndarray, epochs: int, seed: int) -> list[np.ndarray]:
