@@ -188,7 +188,12 @@ def test_nanoseconds(tmp_path):
     assert pq.read_table(copy(Source(str(tmp_path / "in.parquet")), "out.parquet")).drop_columns("label") == table
 
 
-@pytest.mark.parametrize("suffix", [".csv.gz", ".jsonl.zst", ".tsv.bz2", ".parquet.gz", ".xlsx.xz"])
+def test_nested_json_numbers_stay_numbers_in_parquet(source):
+    path = copy(source("in.jsonl", '{"text": "hi", "meta": {"vector": [1e-7, 0.50, 0.25]}}\n'), "out.parquet")
+    assert pq.read_table(path)["meta"].to_pylist() == [{"vector": [1e-7, 0.5, 0.25]}]
+
+
+@pytest.mark.parametrize("suffix", [".csv.gz", ".jsonl.zst", ".tsv.bz2", ".parquet.gz", ".xlsx.xz", ".xlsx.gz"])
 def test_compressed_output(source, suffix):
     path = copy(source("in.csv", "text\nhello there\n"), "out" + suffix)
     assert (

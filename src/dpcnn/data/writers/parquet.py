@@ -80,8 +80,16 @@ def _array(column: Any, kind: Any = None) -> Any:
     if {datetime.date, datetime.datetime} <= kinds:  # Arrow would drop the times
         column = [_at_midnight(value) if type(value) is datetime.date else value for value in column]
     if not kinds <= {str, int, float, type(None)}:
-        column = list(map(as_number, column))
+        column = _with_numbers(column)
     return pa.array(column, kind)
+
+
+def _with_numbers(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_with_numbers, value))
+    if isinstance(value, dict):
+        return {key: _with_numbers(item) for key, item in value.items()}
+    return as_number(value)
 
 
 def _at_midnight(day: datetime.date) -> datetime.datetime:

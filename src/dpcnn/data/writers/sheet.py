@@ -1,6 +1,7 @@
 """xlsx, in which no text is ever a formula or a link."""
 
 import datetime
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
@@ -26,7 +27,8 @@ def write(file: IO[bytes], spool: Spool, folder: Path) -> None:
 
     spool.fill(holds=lambda spellings: POINT_ZERO not in spellings)
     with scratch_folder(folder) as scratch:
-        book = xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch})
+        draft = Path(scratch, "book.xlsx")  # the library seeks, which a compressed stream cannot
+        book = xlsxwriter.Workbook(draft, {"constant_memory": True, "use_zip64": True, "tmpdir": scratch})
         formats = {kind: book.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
         sheet = book.add_worksheet("predictions")
         sheet.freeze_panes(1, 0)
@@ -38,6 +40,8 @@ def write(file: IO[bytes], spool: Spool, folder: Path) -> None:
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from error  # the OSError, which `replacing` explains
+        with draft.open("rb") as whole:
+            shutil.copyfileobj(whole, file)
 
 
 def _write_row(sheet: Any, row: int, values: Iterable[Any], formats: dict[Any, Any]) -> None:
