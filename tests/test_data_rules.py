@@ -47,7 +47,8 @@ def advice(reading, data):
     with pytest.raises(DPCNNError) as stop:
         reading(data)
     flag = (
-        r"--(?:no-)?header|--(?:text|label|label-separator|delimiter) (?!if |to )(?:'[^']*'|[^\s;]+?(?=[.;,]?(?:\s|$)))"
+        r"--(?:no-)?header|--(?:text|label|label-separator|delimiter) (?!if |to )"
+        r"""(?:'[^']*'|"[^"]*"|[^\s;]+?(?=[.;,]?(?:\s|$)))"""
     )
     advised = []
     for run in re.findall(rf"(?:{flag})(?: (?:{flag}))*", str(stop.value)):
@@ -146,8 +147,10 @@ def test_labels_and_dates_are_not_taken_for_texts(source, content):
         ),
         ("a.jsonl", lines({"id": "a1", "data": {"text": "hi there"}}), [["hi there"]]),
         ("a.csv", table(["my card", "fee"], *ROWS), [TEXTS, ["my card", *TEXTS]]),
+        ("a.txt", lines(*map("\t".join, [("thanks", "praise"), *ROWS])), [TEXTS, ["thanks", *TEXTS]]),
+        ("a.csv", table(["Said", "Team", 2024], *([x, y, 1] for x, y in ROWS)), [TEXTS, ["Said", *TEXTS]]),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_two_readings_stop_and_each_flag_gives_its_own(source, name, content, readings):
     assert list(map(texts_of, advice(texts_of, source(name, content)))) == readings
@@ -174,6 +177,13 @@ STOPS = {
     "splits-of-columns.json": json.dumps({"train": {"text": TEXTS, "label": LABELS}, "test": {"text": ["x"]}}),
     "wrapped-twice.json": json.dumps({"nlu": {"examples": [{"text": x, "intent": y} for x, y in ROWS]}}),
     "label-objects.jsonl": lines(*({"text": x, "label": {"name": y, "id": 7}} for x, y in ROWS)),
+    "colons.txt": lines(*(f"{row}:::{y}:::{x}" for row, (x, y) in enumerate(ROWS))),
+    "argilla.jsonl": lines(
+        *(
+            {"text": x, "prediction": [{"label": "ab"[len(x) % 2]}], "annotation": y, "_user": x[0] < "s"}
+            for x, y in ROWS
+        )
+    ),
     "at.txt": lines(*map("@".join, ROWS)),
     "unknown-names.csv": table(["a", "b", "c"], *([x, y, "web"] for x, y in ROWS)),
     "predicted.csv": table(["text", "label", "probability"], *([x, y, 0.5] for x, y in ROWS)),
@@ -190,6 +200,25 @@ def test_annotators_who_disagree_are_not_joined(source):
     content = json.dumps([task(text, label, "bug") for text, label in ROWS])
     data = source("a.json", content, text=("data.text",), label=("annotations.result.value.choices",))
     assert [read(advised) for advised in advice(read, data)] == [(TEXTS, LABELS)]
+
+
+def test_commas_in_some_lines_cut_no_text(source):
+    texts = ["I paid 1,200 euros for it", "it costs 3,50 from now on", "no fee at all"]
+    whole, _ = advice(texts_of, source("a.csv", lines(*texts)))
+    assert texts_of(whole) == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", pd.Series(TEXTS).to_csv(index=False)),
+        ("a.json", pd.Series(TEXTS).to_json()),
+        ("a.json", pd.DataFrame({"review": TEXTS, "stars": 1}, index=list("abcd")).to_json()),
+    ],
+    ids=range(3),
+)
+def test_what_pandas_saves_without_the_name_text(source, name, content):
+    assert texts_of(source(name, content)) == TEXTS
 
 
 def test_a_list_of_tokens_is_not_a_list_of_texts(source):
@@ -256,7 +285,12 @@ def test_a_character_across_the_end_of_the_sample(source):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("use ~{name~} here", "ascii"), ("I don’t see my refund", "cp1252"), ("Деньги списали дважды", "cp1251")],
+    [
+        ("use ~{name~} here", "ascii"),
+        ("I don’t see my refund", "cp1252"),
+        ("Деньги списали дважды", "cp1251"),
+        ("Proszę o zwrot pieniędzy, są ważne, mam dość", "iso8859-2"),
+    ],
 )
 def test_short_files_in_usual_encodings(source, text, encoding):
     assert texts_of(source("a.csv", lines("text", text, "the app crashes").encode(encoding)))[0] == text
@@ -280,10 +314,10 @@ def labelled(source, *cells, **flags):
         ['["a", "b"]', '["b"]'],
         ["('a', 'b')", "('b',)"],
         ["{'a', 'b'}", "{'b'}"],
-        ["[a, b]", "[b]"],
-        ["{a,b}", "{b}"],
-        ["<a><b>", "<b>"],
-        ["[a][b]", "[b]"],
+        ["frozenset({'a', 'b'})", "frozenset({'b'})"],
+        ["array(['a', 'b'], dtype='<U1')", "array(['b'], dtype='<U1')"],
+        ['{"cats": {"a": 1, "b": 1}}', '{"cats": {"a": 0, "b": 1}}'],
+        ['[{"label": "a", "value": 1}, {"label": "b", "value": 1}]', '[{"label": "b", "value": 1}]'],
         ['c("a", "b")', "b"],
         ["[np.str_('a'), np.str_('b')]", "[np.str_('b')]"],
         ['{"choices": ["a", "b"]}', "b"],
@@ -302,7 +336,7 @@ def test_spellings_of_a_vector(source, template):
     assert read(labelled(source, template.format(1, 0, 1), template.format(0, 1, 0)))[1] == [[0, 2], [1]]
 
 
-@pytest.mark.parametrize("mark", ["#", ",", "; ", "|", "/", " ", "+", " & ", " and ", "\n", "、", "::"])
+@pytest.mark.parametrize("mark", ["#", ",", "; ", "|", "/", " ", "+", " & ", " and ", " und ", "\n", "、", "::"])
 def test_joined_labels_stop(source, mark):
     several, one = advice(read, labelled(source, f"bug{mark}fee", "bug", "fee"))
     assert read(several)[1] == [["bug", "fee"], ["bug"], ["fee"]]
@@ -318,6 +352,8 @@ def test_joined_labels_stop(source, mark):
         ["18-25", "25-35", "35-45", "45-55"],
         ["1.1", "1.10", "1"],
         ["(none)", "[Bug]", "(0, 5]"],
+        ["1", "1.1.1"],
+        ["Payday loan", "Payday loan, title loan, or personal loan"],
         ["card_lost", "card_fee", "fee"],
     ],
     ids=lambda cells: cells[0],
@@ -332,6 +368,40 @@ def test_names_of_one_class_stay_as_written(source, cells):
 def test_joined_labels_that_never_stand_plainly_alone(source, cells):
     several, _ = advice(read, labelled(source, *cells))
     assert read(several)[1] == [sorted(re.findall("[a-z]+", cell)) for cell in cells]
+
+
+@pytest.mark.parametrize("cell", ["[bug, fee]", "{bug,fee}", "[bug fee]", "<bug><fee>", "[bug][fee]", "'bug', 'fee'"])
+def test_joined_labels_in_brackets_or_quotes(source, cell):
+    several, _ = advice(read, labelled(source, cell, cell[0] + "bug" + cell[-1], cell[0] + "fee" + cell[-1]))
+    assert read(several)[1] == [["bug", "fee"], ["bug"], ["fee"]]
+
+
+def test_labels_keep_their_own_brackets(source):
+    assert read(labelled(source, "[Bug];[Fee]", "[Bug]", label_separator=";"))[1] == [["[Bug]", "[Fee]"], ["[Bug]"]]
+
+
+def test_numpy_booleans_are_a_vector(source):
+    assert read(labelled(source, "[ True False  True]", "[False  True False]"))[1] == [[0, 2], [1]]
+
+
+def test_binary_labels_are_text(source):
+    frame = pd.DataFrame({"text": TEXTS, "label": [label.encode() for label in LABELS]})
+    assert read(source("a.parquet", frame.to_parquet())) == (TEXTS, LABELS)
+
+
+def test_fasttext_lines_that_to_csv_has_quoted(source):
+    texts = [*GREETINGS, 'a 5" screen', "plain"]
+    assert read(source("a.txt", table(*([f"__label__bug {text}"] for text in texts))))[0] == texts
+
+
+def test_a_status_of_ones_own_drops_no_row(source):
+    content = table(["text", "label", "status"], [*ROWS[0], "pending"], [*ROWS[1], "discarded"])
+    assert read(source("a.csv", content))[0] == TEXTS[:2]
+
+
+def test_columns_of_marks_are_advised_together(source):
+    content = table(["text", "billing", "bug"], *([x, int(y == "billing"), int(y == "bug")] for x, y in ROWS))
+    assert [read(advised)[1] for advised in advice(read, source("a.csv", content))] == [[[y] for y in LABELS]]
 
 
 def test_labels_that_differ_only_in_spelling_match_their_own_class(source):

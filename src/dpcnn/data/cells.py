@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from dpcnn.data.columns import is_missing
+from dpcnn.data.columns import as_texts, is_missing
 from dpcnn.data.paths import Found, column, reach
 from dpcnn.data.records import EXACT_JSON, Numeral
 from dpcnn.data.source import NONE, Source
@@ -14,13 +14,12 @@ from dpcnn.data.verdicts import disagreement
 from dpcnn.errors import DPCNNError
 
 _MARKS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
-_BRACKETED = re.compile(r"\[.*\]|\{.*\}|c?\(.*\)", re.DOTALL)  # c("a", "b") is R's
 _VECTOR = re.compile(r"[01](?:(?:[,;] ?| )[01]){2,}")
-_TAGS = re.compile(r"(?:<[^<>]+> ?){2,}|(?:\[[^][]+\] ?){2,}")  # as Stack Exchange and issue trackers write them
-_QUOTED = r"""u?'[^'\n]*'|"[^"\n]*\""""
-_NUMBER = r"-?[0-9]{1,18}(?:\.[0-9]*)?"
-_SPACED_ITEMS = re.compile(rf"(?:\s*(?>{_QUOTED}|{_NUMBER})(?:\s*,|\s|$))*+\s*")  # as NumPy prints an array
-_BARE_ITEMS = re.compile(r"[^][(){},]+(?:,[^][(){},]+)+")  # as Java, Spark and PostgreSQL print a list
+_CALL = re.compile(r"(?:c|set|frozenset|array)\([\[{]?(.*?)[]}]?(?:, dtype=.*)?\)", re.DOTALL)  # c("a", "b") is R's
+_NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # NumPy 2 writes np.str_('a')
+_ITEM = r"""u?'[^'\n]*'|"[^"\n]*"|True|False|-?[0-9]{1,18}(?:\.[0-9]*)?"""
+_ITEMS = re.compile(rf"(?:\s*(?>{_ITEM})(?:\s*,|\s|$))*+\s*")  # NumPy prints an array without commas
+_ENCLOSING = ("[]", "{}", "()", "<>", "''", '""')
 
 
 def row_labels(block: Block, names: list[str], source: Source) -> list[Any]:
@@ -57,13 +56,29 @@ def _labels(cell: Any, separator: str | None) -> Any:
     if isinstance(cell, list | tuple | set):
         if cell and all(isinstance(item, tuple) and len(item) == 2 for item in cell):  # Parquet's maps
             return _from_object(dict(cell))
+        if cell and all(isinstance(item, dict) and item.keys() == {"label", "value"} for item in cell):  # spaCy 2's
+            return _from_object({str(item["label"]): item["value"] for item in cell})
         labels = [label for item in cell for label in _split(item, separator)]
         return Found(labels) if isinstance(cell, Found) else labels
     return (_split(cell, separator) or None) if separator else _label(cell)
 
 
+def split_label(text: str, separator: str) -> list[str]:
+    """Split `a;b` and `[a;b]` into `a` and `b`. Labels that each have their own brackets keep them."""
+    parts = [part.strip() for part in text.split(separator) if part.strip()]
+    if all(map(enclosing, parts)):
+        return parts
+    return [part.strip(enclosing(text) + " ") for part in parts]
+
+
+def enclosing(text: str) -> str:
+    """Return the pair of brackets or quotes at a text's ends, if there is one."""
+    ends = text[:1] + text[1:][-1:]
+    return ends if ends in _ENCLOSING else ""
+
+
 def _split(cell: Any, separator: str | None) -> list[Any]:
-    parts = cell.split(separator) if separator and isinstance(cell, str) else [cell]
+    parts = split_label(cell, separator) if separator and isinstance(cell, str) else [cell]
     return [label for label in map(_label, parts) if label is not None]
 
 
@@ -72,14 +87,17 @@ def _label(cell: Any) -> Any:
         raise _NotALabel(cell)
     if is_missing(cell) or isinstance(cell, ErrorCell):
         return None
-    return cell if isinstance(cell, int | float | Numeral) else str(cell).strip() or None  # dates and decimals too
+    if isinstance(cell, int | float | Numeral):
+        return cell
+    return as_texts([cell])[0].strip() or None  # bytes, dates and decimals too
 
 
 def _from_object(cell: dict[Any, Any]) -> Found | None:
-    """Classes with 0 or 1 each, as spaCy has them; or one list under a key, as Label Studio has."""
+    """Classes with 0 or 1 each, as spaCy has them; or labels under one key, such as Label Studio's `choices`."""
     values = list(cell.values())
-    if len(values) == 1 and isinstance(values[0], list):
-        return Found(_labels(values[0], None))
+    if len(values) == 1 and isinstance(values[0], list | dict):
+        labels = _labels(values[0], None)
+        return None if labels is None else Found(labels)
     marks = [_mark(value) for value in values]
     if any(mark and mark not in _MARKS for mark in marks):
         raise _NotALabel(cell)
@@ -87,29 +105,26 @@ def _from_object(cell: dict[Any, Any]) -> Found | None:
 
 
 def _unpacked(cell: str) -> Any:
-    """Return the list or object that a program wrote into a cell. Anything else, such as `[Bug]`, stays as it is."""
+    """Return the list or object that JSON, Python, NumPy or R wrote into a cell. Anything else stays as it is."""
     text = cell.strip()
     if _VECTOR.fullmatch(text):
         return list(map(int, re.findall("[01]", text)))
-    if _TAGS.fullmatch(text):
-        return re.split(r"[]>] ?[\[<]", text[1:-1])
-    if text == "set()":
-        return []
-    return _parsed(text) if _BRACKETED.fullmatch(text) else text
-
-
-def _parsed(text: str) -> Any:
-    with suppress(ValueError, RecursionError):
-        return EXACT_JSON.decode(text)
-    inner = re.sub(r"np\.\w+\(([^()]*)\)", r"\1", text.removeprefix("c")[1:-1])  # NumPy 2 writes np.str_('a')
-    if text.startswith("(") and inner and "," not in inner:
+    written = f"[{call[1]}]" if (call := _CALL.fullmatch(text)) else text
+    if enclosing(written) not in ("[]", "{}", "()"):
         return text
-    if _SPACED_ITEMS.fullmatch(inner):
-        items = re.findall(f"{_QUOTED}|{_NUMBER}", inner)
-        return [item if item[0] in "-0123456789" and item[-1] != "." else _python(item) for item in items]
-    if isinstance(value := _python(text), list | tuple | set | dict):
-        return value
-    return [item.strip().strip("'\"") for item in inner.split(",")] if _BARE_ITEMS.fullmatch(inner) else text
+    with suppress(ValueError, RecursionError):
+        return EXACT_JSON.decode(written)
+    written = _NUMPY_SCALAR.sub(r"\1", written)
+    is_remark = written[0] == "(" and "," not in written  # (1) is no tuple
+    if not is_remark and _ITEMS.fullmatch(written[1:-1]):
+        return list(map(_item, re.findall(_ITEM, written)))
+    value = _python(written)
+    return value if isinstance(value, list | tuple | set | dict) else text
+
+
+def _item(text: str) -> Any:
+    """A number stays as written, so that 1.10 is not 1.1. NumPy writes 1.0 as `1.`."""
+    return text.removesuffix(".") if text[0] in "-0123456789" else _python(text)
 
 
 def _python(text: str) -> Any:

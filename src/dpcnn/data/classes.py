@@ -6,17 +6,18 @@ import unicodedata
 from collections import Counter
 from typing import Any
 
+from dpcnn.data.cells import enclosing, split_label
 from dpcnn.data.labels import PLAIN_NUMBER, as_number
-from dpcnn.data.records import Numeral
 from dpcnn.data.source import NONE, Source, quoted
 from dpcnn.data.values import NUMBER, is_number
 from dpcnn.errors import DPCNNError
 
 log = logging.getLogger("dpcnn")
 
-_EXPONENT = re.compile(r"-?[0-9](?:\.[0-9]+)?[eE][-+][0-9]{1,2}")  # as NumPy's savetxt writes whole numbers too
-_GAP = re.compile(r"\sand\s|[\W_]+")
-_LIST_MARKS = frozenset(",;|#\n\t，；、،")  # rare inside the name of one class, unlike a space or a hyphen
+_GAP = re.compile(r"[\W_]+")
+_CONJUNCTION = re.compile(r" \w{1,3} ")  # and, or, und, et, y
+# Rare inside the name of one class, unlike a space or a hyphen. Stack Exchange writes <a><b>.
+_LIST_MARKS = frozenset([*",;|#\n\t，；、،", "><", "]["])
 
 
 def interpret(values: list[Any], untyped: bool, class_names: list[str] | None, source: Source) -> list[Any]:
@@ -28,7 +29,7 @@ def interpret(values: list[Any], untyped: bool, class_names: list[str] | None, s
         values = list(map(int if whole else float, values))
         return _named(values, class_names, source) if whole and class_names else values
     names = {value for value in values if isinstance(value, str)}
-    values = [_composed(value, names) if isinstance(value, str) else value for value in values]
+    values = [_respelt(value, names, source) if isinstance(value, str) else value for value in values]
     if source.label_separator is None:
         _refuse_joined_labels({str(value) for value in values}, source)
     _point_out_slips({value for value in values if isinstance(value, str)}, len(set(values)))
@@ -39,28 +40,32 @@ def _as_numbers(values: list[Any]) -> list[Any]:
     """Either all become numbers or none does. A fraction must be written back the same, so 1.10 is no number."""
     numbers = []
     for value in values:
-        text = str(value)
-        if (_EXPONENT.fullmatch(text) or isinstance(value, Numeral)) and "e" in text.lower():
-            numbers.append(float(text))
-        elif not isinstance(value, str):
+        if not isinstance(value, str):
             numbers.append(value)
-        elif PLAIN_NUMBER.fullmatch(text) and (isinstance(number := as_number(text), int) or repr(number) == text):
+        elif PLAIN_NUMBER.fullmatch(value) and (isinstance(number := as_number(value), int) or repr(number) == value):
             numbers.append(number)
         else:
             return [str(value) if type(value) is float else value for value in values]
     return numbers
 
 
-def _composed(name: str, names: set[str]) -> str:
-    """An accent may be stored apart from its letter, as macOS does. Unicode holds both forms to be one text."""
-    composed = unicodedata.normalize("NFC", name)
-    return composed if composed in names else name
+def _respelt(name: str, names: set[str], source: Source) -> str:
+    """Return the label's plainer spelling, if the file has that too."""
+    plainer = unicodedata.normalize("NFC", name)  # macOS stores an accent apart from its letter
+    if source.label_separator not in (None, NONE):  # beside [a;b], the cell [a] is a list of one
+        plainer = _bare(plainer)
+    return plainer if plainer in names else name
+
+
+def _bare(name: str) -> str:
+    return name[1:-1].strip() if enclosing(name) else name
 
 
 def _refuse_joined_labels(names: set[str], source: Source) -> None:
     """Stop if most labels with some mark in them fall apart there into labels that occur elsewhere."""
     for mark, parts_of in _splits(names).items():
-        joined = _joined(parts_of, {name.strip(mark + " ") for name in names} | names, mark)
+        alone = {name.strip(mark + " ") for name in names} | set(map(_bare, names)) | names
+        joined = _joined(parts_of, alone, mark)
         flag = "--label-separator " + quoted(mark)
         if 2 * len(joined) >= len(parts_of):
             parts = parts_of[joined[0]]
@@ -68,7 +73,7 @@ def _refuse_joined_labels(names: set[str], source: Source) -> None:
                 f"{source} has labels such as {joined[0]!r:.80}. If that is the {len(parts)} labels "
                 f"{', '.join(map(repr, parts)):.120}, pass {flag}. If it is one class, pass --label-separator {NONE}."
             )
-        if doubtful := [name for name, parts in parts_of.items() if mark in _LIST_MARKS or names.issuperset(parts)]:
+        if doubtful := [name for name, parts in parts_of.items() if mark in _LIST_MARKS or alone.issuperset(parts)]:
             log.info("Taking %r as one label. If it is several, pass %s.", doubtful[0], flag)
 
 
@@ -76,9 +81,9 @@ def _splits(names: set[str]) -> dict[str, dict[str, list[str]]]:
     """Return for each mark the labels that it would split, with their parts. The usual marks of a list come first."""
     splits: dict[str, dict[str, list[str]]] = {}
     for name in sorted(name for name in names if not NUMBER.fullmatch(name)):
-        for gap in _GAP.findall(name):
-            mark = gap if gap in (" ", " and ") else gap.strip(" \r") or " "
-            if len(parts := [part.strip() for part in name.split(mark) if part.strip()]) > 1:
+        gaps = [gap.strip(" \r") for gap in _GAP.findall(_bare(name))]
+        for mark in filter(None, [*gaps, " ", *_CONJUNCTION.findall(name)]):
+            if len(set(parts := split_label(name, mark))) > 1:
                 splits.setdefault(mark, {})[name] = parts
     return dict(sorted(splits.items(), key=lambda item: item[0] not in _LIST_MARKS))
 
@@ -88,10 +93,18 @@ def _joined(parts_of: dict[str, list[str]], alone: set[str], mark: str) -> list[
     if mark in _LIST_MARKS:
         uses = Counter(part for parts in parts_of.values() for part in set(parts))
         shared = {part for part, count in uses.items() if count > 1}
-        return [name for name, parts in parts_of.items() if alone.intersection(parts) or shared.issuperset(parts)]
+        return [
+            name
+            for name, parts in parts_of.items()
+            if 2 * len(alone.intersection(parts)) >= len(parts) or shared.issuperset(parts) or _is_bracketed(name)
+        ]
     first = set() if mark == "-" else {parts[0] for parts in parts_of.values()}  # ranges share their ends
     free = alone | first.intersection(part for parts in parts_of.values() for part in parts[1:])
     return [name for name, parts in parts_of.items() if free.issuperset(parts)]
+
+
+def _is_bracketed(name: str) -> bool:
+    return enclosing(name) in ("[]", "{}", "<>")
 
 
 def _point_out_slips(names: set[str], classes: int) -> None:

@@ -13,6 +13,7 @@ log = logging.getLogger("dpcnn")
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32")
 # What Windows and Excel write, country by country. Rarer code pages fit any bytes, damaged ones too.
 _WINDOWS = ("cp874", "cp932", "cp949", "big5", "gb18030", *(f"cp{page}" for page in range(1250, 1258)))
+_LATIN_2 = ("iso8859-2",)  # so like cp1250 that it would pass for it, with some letters wrong
 _LEAST_CONFIDENCE = 0.05  # two-line files in those got 0.05 or more, and files in other code pages 0.04 or less
 
 
@@ -22,7 +23,8 @@ def choose_encoding(sample: bytes, source: Source) -> str:
         return known_encoding(source.encoding)
     import chardet
 
-    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_UNICODE + _WINDOWS, compat_names=False)
+    usual = _UNICODE + _WINDOWS + _LATIN_2
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=usual, compat_names=False)
     name = found["encoding"] or "ascii"
     if name in ("ascii", "utf-8", "utf-8-sig") or found["confidence"] < _LEAST_CONFIDENCE or _is_damaged_utf8(sample):
         return known_encoding("utf-8")

@@ -173,9 +173,8 @@ def _from_matrix(matrix: np.ndarray, names: list[Any]) -> Labels:
 def _sorted(values: list[Any], codes: np.ndarray, offsets: np.ndarray | None) -> Labels:
     numbers = {_meaning(value): value for value in values if isinstance(value, int | float) and value % 1 == 0}
     numbers |= {str(value): value for value in values if isinstance(value, float)}
-    values = [
-        numbers.get(value, numbers.get(_meaning(value), value)) for value in values
-    ]  # "1" beside 1 is that number
+    # "1" beside 1 is that number.
+    values = [numbers.get(value, numbers.get(_meaning(value), value)) for value in values]
     classes = sorted(set(values), key=lambda label: (isinstance(label, str), label))
     if huge := [label for label in classes if isinstance(label, int) and not -(2**63) <= label < 2**63]:
         raise DPCNNError(f"The label {huge[0]} is too large for a number in JSON. Make the labels strings.")

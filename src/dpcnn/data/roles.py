@@ -13,6 +13,8 @@ from dpcnn.data.values import FEW_ROWS, amount_of_text, filled, is_number, repea
 from dpcnn.data.verdicts import verdict_columns
 from dpcnn.errors import DPCNNError
 
+_BOOKKEEPING = ("_", "prediction", "drafts.")  # annotation tools keep these beside the labels
+
 
 def choose_columns(table: Table, source: Source, labelled: bool, scores: bool) -> tuple[list[str], list[str]]:
     """Return the text columns and, if `labelled`, the label columns."""
@@ -161,10 +163,12 @@ class _Roles:
         names = [name for name in self.names if not _is_nested(self._values(name))]
         names = list(dict.fromkeys([*names, *self._fields]))
         several = "to join several" if role == "text" else "for several 0/1 columns"
-        example = f", such as {flags}" if (flags := self._example()) else ""
+        flags = self._example()
+        example = f", such as {flags}" if flags else ""
+        otherwise = " If none fits, save a text and its label in each row." if self.labelled and not flags else ""
         return DPCNNError(
             f"{cause} Its columns are {_listed(names or self.names) or 'none'}. "
-            f"Name one with --{role}{example}; repeat the flag {several}."
+            f"Name one with --{role}{example}; repeat the flag {several}.{otherwise}"
         )
 
     def _example(self) -> str:
@@ -173,18 +177,26 @@ class _Roles:
         text = self.text or sorted(fields, key=lambda name: _text_rank(name, fields[name]), reverse=True)[:1]
         if not text:
             return ""
-        others = [name for name in fields if name not in text and len(set(map(str, fields[name]))) > 1]
-        ranked = sorted(others, key=lambda name: self._label_rank(name, fields[name], text[0]), reverse=True)
-        likely = [name for name in ranked[:1] if any(self._label_rank(name, fields[name], text[0])[:2])]
-        label = (self.label or likely) if self.labelled else []
+        label = (self.label or self._likely_labels(fields, text)) if self.labelled else []
         if self.labelled and not label:
             return ""
         flags = [("--text", name) for name in text] + [("--label", name) for name in label]
         return " ".join(f"{flag} {shlex.quote(self.table.prefix + name)}" for flag, name in flags)
 
-    def _label_rank(self, name: str, values: list[Any], text: str) -> tuple[bool, ...]:
-        beside = name.rpartition(".")[0] == text.rpartition(".")[0]
-        return (self._names_labels(name), all(map(is_number, values)) if self.scores else repeats(values), beside)
+    def _likely_labels(self, fields: dict[str, list[Any]], text: list[str]) -> list[str]:
+        """Return a field with a usual name, or else several 0/1 columns, or else the first whose values fit."""
+        left_out = {*text, *verdict_columns(self._sample)}
+        kinds = {name: set(map(str, fields[name])) for name in fields if name not in left_out}
+        names = [name for name in kinds if len(kinds[name]) > 1 and not name.startswith(_BOOKKEEPING)]
+        named = list(filter(self._names_labels, names))
+        marks = [name for name in names if kinds[name] == {"0", "1"}]
+        if len(marks) > 1 and not named and not self.scores:
+            return marks
+        fitting = [
+            name for name in names if (all(map(is_number, kinds[name])) if self.scores else repeats(fields[name]))
+        ]
+        parent = text[0].rpartition(".")[0]
+        return sorted(named or fitting, key=lambda name: name.rpartition(".")[0] != parent)[:1]
 
 
 def _text_rank(name: str, values: list[Any]) -> tuple[bool, int]:

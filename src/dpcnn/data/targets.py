@@ -25,7 +25,7 @@ class ClassTargets:
     def __init__(self, source: Source, fractional_classes: bool) -> None:
         self._source, self._fractional_classes = source, fractional_classes
         self._coder = LabelCoder()
-        self._kinds: set[type] = set()
+        self._has_lists = False  # as opposed to `Found`
         self._fractions: set[Any] = set()
         self._untyped = source.label_separator not in (None, NONE)
         self._class_names: list[str] | None = None
@@ -36,7 +36,7 @@ class ClassTargets:
         labels = row_labels(block, file.label, file.source)
         kept = [row for row, label in enumerate(labels) if label is not None and not rejected[row]]
         labels = [labels[row] for row in kept]
-        self._kinds |= set(map(type, labels))
+        self._has_lists |= list in map(type, labels)
         self._untyped |= not file.table.origin.untyped.isdisjoint(file.label)
         self._class_names = self._class_names or file.table.class_names
         self._has_verdicts |= "answer" in verdict_columns(block) and "answer" not in file.label
@@ -55,7 +55,7 @@ class ClassTargets:
             )
 
     def finish(self) -> Labels:
-        labels = self._coder.finish(self._interpret)
+        labels = self._coder.finish(lambda values: interpret(values, self._untyped, self._class_names, self._source))
         if self._has_verdicts and len(labels.classes) == 1:
             raise DPCNNError(
                 f"Every accepted row of {self._source} has the label {labels.classes[0]!r}, so the rows answer "
@@ -63,20 +63,11 @@ class ClassTargets:
             )
         if labels.offsets is not None:
             counts = np.diff(labels.offsets)
-            if list not in self._kinds and (counts == 1).all():
+            if not self._has_lists and (counts == 1).all():
                 labels.offsets = None
             elif empty := int((counts == 0).sum()):
                 log.info("%s row(s) of %s have an empty list, so no class applies.", f"{empty:,}", self._source)
         return labels
-
-    def _interpret(self, values: list[Any]) -> list[Any]:
-        if list in self._kinds and str in self._kinds:  # beside [a, b], the cell [a] is a list too
-            values = [_unbracketed(value) if isinstance(value, str) else value for value in values]
-        return interpret(values, self._untyped, self._class_names, self._source)
-
-
-def _unbracketed(label: str) -> str:
-    return label[1:-1].strip().strip("'\"") if label[0] + label[-1] in ("[]", "{}", "<>") and len(label) > 2 else label
 
 
 class ScoreTargets:

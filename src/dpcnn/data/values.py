@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from dpcnn.data.columns import is_missing
@@ -21,7 +21,7 @@ def is_number(value: Any) -> bool:
     return bool(NUMBER.fullmatch(str(value).replace(",", ".", 1)))
 
 
-def repeats(values: list[Any]) -> bool:
+def repeats(values: Sequence[Any]) -> bool:
     """Tell whether values recur as labels do, unlike ids and texts."""
     return bool(values) and len(set(map(str, values))) <= 0.8 * len(values)
 

@@ -11,10 +11,7 @@ from dpcnn.errors import DPCNNError
 _VERDICTS = {
     "answer": ({"reject", "ignore"}, {"accept"}),  # Prodigy
     "was_cancelled": ({"true"}, {"false"}),  # Label Studio
-    "status": (
-        {"discarded"},
-        {"validated", "default", "edited", "submitted", "completed", "pending", "draft"},
-    ),  # Argilla
+    "status": ({"discarded"}, {"validated", "default", "edited", "submitted", "draft"}),  # Argilla
 }
 
 

@@ -34,7 +34,8 @@ def find_delimiter(head: str, suffix: str, source: Source, labelled: bool, tabs_
     """Return the delimiter of the table that starts with `head`, or None if these are plain lines of text."""
     if not tabs_only and (declared := SEPARATOR_LINE.match(head)):
         return declared[1]
-    candidates = [delimiter for delimiter in ("\t" if tabs_only else _USUAL) if delimiter in head]
+    declares_tabs = suffix == ".tsv" and "\t" in head
+    candidates = [delimiter for delimiter in ("\t" if tabs_only or declares_tabs else _USUAL) if delimiter in head]
     for delimiter in candidates:
         check_delimiters(head, delimiter, source)
     readings = [_reading(head, delimiter, source) for delimiter in candidates]
@@ -43,39 +44,33 @@ def find_delimiter(head: str, suffix: str, source: Source, labelled: bool, tabs_
         tables = [r for r in readings if r.share >= _NEARLY_ALL and (r.delimiter == "\t" or _is_header(r))]
         return tables[0].delimiter if tables else None
 
-    best = max(readings, key=lambda reading: _rank(reading, suffix), default=None)
-    one_column = "\t" if suffix == ".tsv" and "\t" not in head else ONE_COLUMN
-    if best and best.named == 2:
-        return best.delimiter
+    best = max(readings, key=_rank, default=None)
     first = head.lstrip().partition("\n")[0]
-    if (
-        roles_named([first], source)
-        and not any(delimiter in first for delimiter in candidates)
-        and not (best and best.named)
-    ):
-        return one_column
-    if (
-        best
-        and (best.named or best.share > 0.5)
-        and (suffix != ".tsv" or best.delimiter == "\t" or best.named or labelled)
-    ):
-        if labelled or not best.punctuation or (best.named and best.share >= _NEARLY_ALL):
+    lone_name = roles_named([first], source) and not any(delimiter in first for delimiter in candidates)
+    if best and (best.named or (best.share > 0.5 and not lone_name)):
+        if labelled or declares_tabs or _is_sure(best):
             return best.delimiter
-        if best.share == 1 and suffix in SUFFIXES:
+        if not best.named and suffix in SUFFIXES and (best.share == 1 or not best.punctuation):
             raise DPCNNError(
                 f"A line of {source} such as {first.strip()!r:.80} may be one text, or columns. "
                 f"Pass --delimiter {NONE} for one text, or --delimiter {quoted(best.delimiter)} for columns."
             )
-    return one_column if suffix in SUFFIXES or source.header else None
+    if suffix == ".tsv" and not declares_tabs:
+        return "\t"
+    return ONE_COLUMN if suffix in SUFFIXES or source.header or lone_name else None
+
+
+def _is_sure(reading: _Reading) -> bool:
+    """Tell a table from sentences that hold its delimiter, by two signs. Each role that is named is one."""
+    return reading.named + (reading.share >= _NEARLY_ALL) + (not reading.punctuation) >= 2
 
 
 def _is_header(reading: _Reading) -> bool:
     return reading.named == 2 or (reading.named == 1 and not reading.punctuation)
 
 
-def _rank(reading: _Reading, suffix: str) -> tuple[object, ...]:
-    declared = suffix == ".tsv" and reading.delimiter == "\t"
-    return reading.named == 2, declared, reading.named, reading.share, not reading.punctuation
+def _rank(reading: _Reading) -> tuple[int, float, bool]:
+    return reading.named, reading.share, not reading.punctuation
 
 
 def _reading(head: str, delimiter: str, source: Source) -> _Reading:

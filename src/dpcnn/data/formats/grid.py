@@ -63,9 +63,8 @@ class Grid:
             )
 
     def _without_header(self, block: Block) -> Block:
-        if not self._header or not all(
-            cell in block[name] for name, cell in zip(self.names, self._header, strict=True)
-        ):
+        may_repeat = (cell in block[name] for name, cell in zip(self.names, self._header, strict=True))
+        if not self._header or not all(may_repeat):
             return block
         header = tuple(self._header)
         return take(block, [row for row, cells in enumerate(zip(*block.values(), strict=True)) if cells != header])

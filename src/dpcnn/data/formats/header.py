@@ -56,27 +56,33 @@ def _named_below_titles(rows: list[Row], first: int, source: Source) -> int | No
 
 
 def _is_header(row: Row, below: list[Row], source: Source, expected: bool) -> bool:
-    """Judge a first row that has none of the usual names."""
+    """Judge a first row that has none of the usual names. A header's cells are short, and unlike those below them."""
     cells = [str(cell).strip() for cell in filled(row)]
-    if len(cells) > 1 and cells == [str(number) for number in range(len(cells))]:  # as pandas names columns
+    columns = [column for cell, column in zip(row, _columns(row, below), strict=True) if filled([cell])]
+    numeric = [bool(column) and all(map(is_number, column)) for column in columns]
+    is_count = cells == [str(number) for number in range(len(cells))]  # as pandas names columns
+    if is_count and below and not all(numeric):
         return True
-    if _recurs(row, below) or any(map(is_number, cells)):
+    if _recurs(row, below):
         return False
-    columns = [column for cell, column in zip(row, _columns(row, below), strict=True) if filled([cell]) and column]
-    above_numbers = any(all(map(is_number, column)) for column in columns)
-    stands_out = above_numbers or any(map(is_closed, columns))
     short = all(map(_is_short, cells))
-    if len(cells) > 1 and short:
+    above_numbers = any(numbers and not is_number(cell) for cell, numbers in zip(cells, numeric, strict=True))
+    stands_out = above_numbers or any(map(is_closed, columns))
+    if any(map(is_number, cells)) or not (expected or above_numbers):
+        doubtful = short and stands_out  # such as years that name columns
+    else:
+        unlike = stands_out or any(map(_is_prose, columns))
         # In a few rows, a phrase with a label of its own is as likely as a header.
         convincing = above_numbers or not 0 < len(below) < FEW_ROWS or all(map(_is_word, cells))
-        if convincing and (stands_out or (expected and (not below or any(map(_is_prose, columns))))):
+        if len(cells) > 1 and short and unlike and convincing:
             return True
-    if not expected or not (short or stands_out):
-        return False
-    raise DPCNNError(
-        f"Cannot tell whether the first row of {source}, {_shown(row)}, names its columns or is data. "
-        "Pass --header if it names them, or --no-header if it is data."
-    )
+        doubtful = expected and (short or stands_out)
+    if doubtful:
+        raise DPCNNError(
+            f"Cannot tell whether the first row of {source}, {_shown(row)}, names its columns or is data. "
+            "Pass --header if it names them, or --no-header if it is data."
+        )
+    return False
 
 
 def _recurs(row: Row, below: list[Row]) -> bool:

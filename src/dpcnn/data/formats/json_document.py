@@ -19,9 +19,8 @@ _SPACE = re.compile(r"[\s\x1a]*")
 
 
 def read(texts: Iterator[str], source: Source, labelled: bool) -> Table:
-    whole = gathered(
-        (text.encode() for text in texts), source
-    )  # as bytes, since one emoji makes a string four times as large
+    # Gathered as bytes, since one emoji makes a string four times as large.
+    whole = gathered((text.encode() for text in texts), source)
     values = _values(str(whole.getbuffer(), "utf-8-sig"), source)
     prefix, rows = _find_rows(values[0], source, labelled) if len(values) == 1 else ("", values)
     if rows and isinstance(rows[0], list) and roles_named(rows[0], source, ranks=1) == 2:
@@ -51,7 +50,7 @@ def _find_rows(document: Any, source: Source, labelled: bool) -> tuple[str, list
         return prefix, document if isinstance(document, list) else [document]
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return prefix, _with_names(document["columns"], document["data"])
-    if rows := _from_columns(document):
+    if rows := _from_columns(document, source):
         return prefix, rows
     if key := _wrapped(document, source, labelled):
         return f"{prefix}{key}.", document[key]
@@ -62,16 +61,18 @@ def _with_names(names: list[Any], rows: list[Any]) -> list[Any]:
     return [dict(zip(map(str, names), row, strict=False)) if isinstance(row, list) else row for row in rows]
 
 
-def _from_columns(document: dict[str, Any]) -> list[Any]:
+def _from_columns(document: dict[str, Any], source: Source) -> list[Any]:
     """Return the rows of an object of columns, or of pandas' `columns` and `index` layouts."""
     values = list(document.values())
+    if all(map(str.isdecimal, document)) and not any(isinstance(value, list | dict) for value in values):  # a Series
+        return [{"index": key, "text": value} for key, value in document.items()]
     if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         if any(value and not isinstance(value[0], list | dict) for value in values):
             return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
     elif all(isinstance(value, dict) for value in values) and any(
         isinstance(cell, str) for value in values for cell in value.values()
     ):
-        if all(map(str.isdecimal, values[0])) or "text" in document:  # by column, then by row
+        if all(map(str.isdecimal, values[0])) or roles_named(document, source):  # by column, then by row
             keys = dict.fromkeys(chain.from_iterable(values))
             return [{name: column.get(key) for name, column in document.items()} for key in keys]
         return [{"index": key, **row} for key, row in document.items()]

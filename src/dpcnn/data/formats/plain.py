@@ -24,11 +24,11 @@ def read(head: str, passages: Iterator[str], source: Source, labelled: bool) -> 
 
 
 def _likely_delimiter(head: str) -> str | None:
-    """Return a mark that every line has once, with values that repeat on one side of it. It is only suggested."""
+    """Return a mark that splits every line alike, with values that repeat in some column. It is only suggested."""
     lines = [line for line in split_lines(head[:100_000])[:200] if line.strip()]
     runs = _MARKS.findall(lines[0])[:100] if lines else []
-    for mark in sorted({run[start:] for run in runs for start in range(min(len(run), 10))}, key=lambda m: (len(m), m)):
-        sides = [line.split(mark) for line in lines]
-        if set(map(len, sides)) == {2} and any(repeats(list(side)) and all(side) for side in zip(*sides, strict=True)):
+    for mark in dict.fromkeys([*(run[-1] for run in runs), *runs]):
+        rows = [line.split(mark) for line in lines]
+        if len(set(map(len, rows))) == 1 and all(map(all, rows)) and any(map(repeats, zip(*rows, strict=True))):
             return mark
     return None

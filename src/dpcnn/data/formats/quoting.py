@@ -13,9 +13,8 @@ from dpcnn.errors import DPCNNError
 
 ONE_COLUMN = "\ud800"  # a delimiter that no decoded text can hold
 _MAX_QUOTED_LINES = 100_000
-_MAX_DELIMITERS = (
-    5_000_000  # in one line, quoted or not. Splitting more takes gigabytes before the cells can be counted
-)
+# In one line, quoted or not. Splitting more takes gigabytes before the cells can be counted.
+_MAX_DELIMITERS = 5_000_000
 
 
 def _own_csv_module() -> Any:
@@ -78,9 +77,8 @@ class _LenientReader:
         while line := self._next_line():
             self.line_num += 1
             quoted = self._quotes and '"' in line and (line[0] == '"' or opening in line)
-            yield (self._unquoted(line) if quoted else None) or line.rstrip("\r\n").replace(between, delimiter).split(
-                delimiter
-            )
+            row = self._unquoted(line) if quoted else None
+            yield row or line.rstrip("\r\n").replace(between, delimiter).split(delimiter)
 
     def _next_line(self) -> str:
         return self._ahead.popleft() if self._ahead else next(self._lines, "")

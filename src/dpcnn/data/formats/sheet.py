@@ -54,10 +54,8 @@ def _choose_sheet(book: Any, source: Source) -> Any:
             sheet = None  # one at a time in memory
             sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
             if sheet.end is not None:
-                ranks[about.name] = (
-                    max(roles_named(row, source) for row in sheet.to_python(nrows=TITLE_ROWS)),
-                    sheet.height,
-                )
+                named = max(roles_named(row, source) for row in sheet.to_python(nrows=TITLE_ROWS))
+                ranks[about.name] = (named, sheet.height)
     if sheet is None or not ranks:
         return None
     name = max(ranks, key=ranks.__getitem__)
