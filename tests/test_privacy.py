@@ -13,6 +13,7 @@ from dpcnn.config import Config
 from dpcnn.network import DPCNN
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.privacy import are_private
+from dpcnn.training.teaching.perturbation import Perturber
 
 SECRET = "account de8937 of quintus vole owes ٣٤٥٦"
 SHARED = "error e404 again"
@@ -96,3 +97,9 @@ def test_a_sentence_with_no_spaces_is_a_phrase_however_it_is_split(train):
 def test_a_network_does_not_hold_the_other_words_of_its_texts(rows):
     network = DPCNN.for_texts(rows[0], 3, maps=2)
     assert "de8937".encode("utf-32-le") not in pickle.dumps(network)
+
+
+def test_a_teachers_copies_never_glue_two_words():
+    tokenizer = make_tokenizer(Config())
+    copies = tokenizer(Perturber(["marguerite.okonkwo/larkspur 快递"], tokenizer, {}).copies(300, seed=0))
+    assert set(map(copies.spell, copies.words)) == {"marguerite", "okonkwo", "larkspur", ".", "/", "快", "递"}

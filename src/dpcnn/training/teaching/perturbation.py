@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 
+from dpcnn.text.alphabet import stands_alone
 from dpcnn.text.tokenizer import Tokenizer
 
 _LONGEST = 2_000  # characters; the teacher reads no further
@@ -49,7 +50,16 @@ class Perturber:
                 changed.append(generator.choice(other or [word]))
             if self.strange and self.strangers and generator.random() < self.strange:
                 changed.append(word.removesuffix(bare) + generator.choice(self.strangers))
-        return "".join(changed).strip()
+        return self._joined(changed).strip()
+
+    def _joined(self, tokens: list[str]) -> str:
+        """Two words that now meet stay two: as one, they would put a phrase of one text into the vocabulary."""
+        text = ""
+        for token in tokens:
+            ends = text[-1:] + token[:1]
+            glued = self.tokenizer.mode == "words" and ends.isalnum() and not any(map(stands_alone, ends))
+            text += " " * glued + token
+        return text
 
     def _draw(self, generator: random.Random) -> list[str]:
         """The tokens of a random text as they were written, each with the space before it."""
