@@ -110,7 +110,7 @@ def test_runs_of_any_size_are_reduced(kind, reference, neutral):
     rows = np.random.default_rng(0).integers(-99, 9, (offsets[-1], 3)).astype(np.float32)
 
     def spell(offsets):
-        return [reduce_runs(kind, with_neutral_row(kind, offsets.graph.constant(rows)).rows, offsets)]
+        return [reduce_runs(kind, with_neutral_row(kind, offsets.graph.constant(rows)).rows, offsets, 3)]
 
     (found,) = compile_graph(spell, offsets=np.int64)(offsets=offsets)
     assert np.array_equal(found, [reference(rows[a:b], 0, initial=neutral) for a, b in pairwise(offsets)])

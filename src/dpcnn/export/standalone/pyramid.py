@@ -78,4 +78,4 @@ def _reduce_documents(kind: str, starts: Value, owners: Value, rows: Value) -> V
     offsets = gaps.like([0]).joined(gaps - graph.arange(gaps.size))
     padded = starts[:1].joined(Value(graph, rows.name, starts.dtype))
     places = owners.like([0]).joined((~in_gap).nonzero() + 1)
-    return reduce_runs(kind, lambda members: padded.rows(places[members]), offsets).joined(starts[-1:])
+    return reduce_runs(kind, lambda members: padded.rows(places[members]), offsets, starts.width).joined(starts[-1:])

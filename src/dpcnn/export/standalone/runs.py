@@ -66,7 +66,7 @@ def in_batches(sizes: Value, limit: int, step: Callable[[Value, Value], Value], 
     return sizes.graph.collect(bounds.size - 1, lambda turn: step(bounds.rows(turn), bounds.rows(turn + 1)), nothing)
 
 
-def reduce_runs(kind: str, fetch: Callable[[Value], Value], offsets: Value) -> Value:
+def reduce_runs(kind: str, fetch: Callable[[Value], Value], offsets: Value, width: int | Value) -> Value:
     """The "add" or the "max" of each run of rows.
 
     `fetch` gives the rows at some places, counted from 1. For place 0 it gives a row that changes nothing.
@@ -75,12 +75,12 @@ def reduce_runs(kind: str, fetch: Callable[[Value], Value], offsets: Value) -> V
     """
 
     def merge(rows: Value, offsets: Value) -> list[Value]:
-        return _reduce_groups(kind, with_neutral_row(kind, rows).rows, offsets)
+        return _reduce_groups(kind, with_neutral_row(kind, rows).rows, offsets, width)
 
     def unfinished(_: Value, offsets: Value) -> Value:
         return offsets[-1] >= offsets.size
 
-    return offsets.graph.repeat(unfinished, merge, _reduce_groups(kind, fetch, offsets))[0]
+    return offsets.graph.repeat(unfinished, merge, _reduce_groups(kind, fetch, offsets, width))[0]
 
 
 def with_neutral_row(kind: str, rows: Value) -> Value:
@@ -88,12 +88,12 @@ def with_neutral_row(kind: str, rows: Value) -> Value:
     return rows.graph.full((1, rows.width), 0 if kind == "add" else lowest, rows.dtype).joined(rows)
 
 
-def _reduce_groups(kind: str, fetch: Callable[[Value], Value], offsets: Value) -> list[Value]:
+def _reduce_groups(kind: str, fetch: Callable[[Value], Value], offsets: Value, width: int | Value) -> list[Value]:
     """One row for each group of a run's rows, at least one a run; and the offsets of the runs that these form."""
     groups = (sizes_of(offsets) - 1) // _GROUP + 1
     owners, numbers = spread(groups)
     places = offsets[owners] + numbers * _GROUP + np.arange(1, _GROUP + 1)[:, None]
     rows = fetch((places * (places <= offsets[1:][owners])).reshape(-1))
-    layers = rows.reshape(_GROUP, owners.size * rows.width)
+    layers = rows.reshape(_GROUP, owners.size * width)
     reduced = layers.like(np.ones((1, _GROUP))) @ layers if kind == "add" else layers.op("ReduceMax", [0])
-    return [reduced.reshape(owners.size, rows.width), offsets_of(groups)]
+    return [reduced.reshape(owners.size, width), offsets_of(groups)]

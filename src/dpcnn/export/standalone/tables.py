@@ -23,10 +23,10 @@ class StoredTable:
         self._scales = graph.constant(self.index.arrange(table.scales))
         if table.projection is None:
             self._rows = [graph.constant(part) for part in np.hsplit(rows, slots)]
-            self._projections = None
+            self._width, self._projections = rows.shape[1] // slots, None
         else:
             self._rows = [graph.constant(rows)] * slots
-            self._projections = np.hsplit(table.projection, slots)
+            self._width, self._projections = rows.shape[1], np.hsplit(table.projection, slots)
 
     def sum_documents(self, tokens: Tokens) -> Value:
         """`[documents, width]`"""
@@ -54,7 +54,7 @@ class StoredTable:
 
     def _sum(self, some: bags.Bags, slot: int) -> Value:
         rows = some.rows.like([0]).joined(some.rows)
-        return reduce_runs("add", lambda places: self._fetch(rows[places], slot), some.offsets)
+        return reduce_runs("add", lambda places: self._fetch(rows[places], slot), some.offsets, self._width)
 
     def _fetch(self, rows: Value, slot: int) -> Value:
         stored, scales = self._rows[slot].rows(rows), self._scales[rows]
