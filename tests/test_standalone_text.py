@@ -43,7 +43,7 @@ def assert_same_tokens(run, tokenizer, texts):
     found = ["".join(map(chr, letters[start : start + size])) for start, size in zip(starts, sizes, strict=True)]
     assert found == [expected.spell(word) for word in expected.words], ascii(texts)[:500]
     assert offsets.tolist() == expected.offsets.tolist()
-    assert keys.view(np.uint64).tolist() == expected.keys.tolist()
+    assert keys.tolist() == expected.keys.tolist()
 
 
 def compile_tokenizer(tokenizer):
@@ -91,16 +91,16 @@ def test_every_assigned_character_folds_alike():
 def test_the_index_finds_its_keys_and_no_others(count):
     keys, strangers = np.random.default_rng(count).integers(0, 2**64, (2, count + 100), np.uint64)
     index = Index.of(Vocabulary(keys[:count], Features()))
-    run = compile_graph(lambda keys: [index.find(keys)], keys=np.int64)
-    assert index.sources[run(keys=keys[:count].view(np.int64))[0]].tolist() == list(range(count))
-    assert not run(keys=strangers.view(np.int64))[0].any()
+    run = compile_graph(lambda keys: [index.find(keys)], keys=np.uint64)
+    assert index.sources[run(keys=keys[:count])[0]].tolist() == list(range(count))
+    assert not run(keys=strangers)[0].any()
 
 
 def test_first_occurrences():
-    run = compile_graph(lambda keys: [first_occurrences(keys)], keys=np.int64)
+    run = compile_graph(lambda keys: [first_occurrences(keys)], keys=np.uint64)
     for count in [0, 1, 2, 5, 100, 5_000]:
         generator = np.random.default_rng(count)
-        keys = generator.choice(generator.integers(-(2**63), 2**63, count + 1), count)
+        keys = generator.choice(generator.integers(0, 2**64, count + 1, np.uint64), count)
         assert run(keys=keys)[0].nonzero()[0].tolist() == sorted(np.unique(keys, return_index=True)[1])
 
 

@@ -28,7 +28,8 @@ def route(mix: Mix, task: Task, linear: Value | None, pyramid: Callable[[Value |
 def _margins(task: Task, logits: Value) -> Value:
     if isinstance(task, SingleLabel):
         highest, _ = logits.graph.node("TopK", [logits, [2]], [np.float32, np.int64])
-        return highest @ [1, -1]
+        by_rank = highest.op("Transpose")
+        return by_rank[0] - by_rank[1]
     if isinstance(task, MultiLabel):
         return (logits - task.threshold_logit).op("Abs").op("ReduceMin", [1], keepdims=0)
     return logits.graph.full(logits.size, 0, np.float32)

@@ -76,7 +76,7 @@ def of_documents(tokens: Tokens, features: Features, index: Index) -> list[Bags]
 
 def _repeated(some: Bags) -> Value:
     """Which rows have come before in their own bag."""
-    return ~first_occurrences(owners_of(some.offsets) * ODD + some.rows)
+    return ~first_occurrences(owners_of(some.offsets).cast(np.uint64) * ODD + some.rows)
 
 
 def of_regions(grams: list[Value], regions: Regions, features: Features) -> list[Window]:

@@ -1,6 +1,6 @@
 """Code points to the letters that tokens are made of: the alphabet's lookups, and the order of marks.
 
-Letters are the entries of `text/alphabet.py`, as int32 and with the code point always filled in.
+Letters are the entries of `text/alphabet.py`, with the code point always filled in.
 """
 
 import numpy as np
@@ -15,24 +15,24 @@ _RUN = 256 * _PLACE
 
 
 def kind_of(entries: Value) -> Value:
-    return entries & 7
+    return entries.cast(np.int32) & 7
 
 
 def class_of(entries: Value) -> Value:
-    return entries >> 3 & 255
+    return (entries >> 3).cast(np.int32) & 255
 
 
 def code_of(entries: Value) -> Value:
-    return entries >> 11
+    return (entries >> 11).cast(np.int32)
 
 
 def fold(codes: Value, alphabet: np.ndarray) -> Value:
     """Each code point's entry, or the entries that it expands to. The end of a text is a space."""
     graph, pages = codes.graph, CODE_POINTS // PAGE
     page_starts = graph.constant(np.append(alphabet[:pages], len(alphabet)).astype(np.int32) - pages)
-    table = graph.constant(np.append(alphabet[pages:], np.uint32(SPACE)).view(np.int32))
+    table = graph.constant(np.append(alphabet[pages:], np.uint32(SPACE)))
     entries = table[page_starts[codes // PAGE] + (codes & PAGE - 1)]
-    entries = entries + codes * (1 << 11) * (code_of(entries) == 0)
+    entries = entries + codes.cast(np.uint32) * (1 << 11) * (code_of(entries) == 0)
     expands = kind_of(entries) == EXPANDS
 
     def expand() -> list[Value]:

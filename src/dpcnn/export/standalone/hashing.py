@@ -1,4 +1,4 @@
-"""The keys of `text/hashing.py`. They are int64 here, whose sums and products have the same bits."""
+"""The keys of `text/hashing.py`."""
 
 import numpy as np
 

@@ -51,8 +51,8 @@ class Index:
     def find(self, keys: Value) -> Value:
         """The row of each key, or 0, as int32."""
         graph = keys.graph
-        pilots = graph.constant(self.pilots)[keys & len(self.pilots) - 1]
-        slots = (((keys ^ pilots) * ODD) % len(self.fingerprints)).cast(np.int32)
+        pilots = graph.constant(self.pilots)[(keys & len(self.pilots) - 1).cast(np.int32)]
+        slots = ((keys ^ pilots) * ODD % len(self.fingerprints)).cast(np.int32)
         return (slots + 1) * (graph.constant(self.fingerprints)[slots] == keys)
 
 
@@ -66,7 +66,7 @@ def _displace(
     for bucket in order:
         first = at = ends[bucket] - sizes[bucket]
         while at < ends[bucket]:
-            places[at] = np.int64((keys[at] ^ np.uint64(pilots[bucket])) * ODD) % slots
+            places[at] = (keys[at] ^ np.uint64(pilots[bucket])) * ODD % np.uint64(slots)
             if not taken[places[at]]:
                 taken[places[at]] = True
                 at += 1

@@ -8,25 +8,26 @@ from dpcnn.export.standalone import answers
 from dpcnn.export.standalone.builder import Graph
 from dpcnn.export.standalone.linear import linear_scores
 from dpcnn.export.standalone.pyramid import Pyramid
-from dpcnn.export.standalone.runs import in_batches, offsets_of
+from dpcnn.export.standalone.runs import in_batches, offsets_of, sizes_of
 from dpcnn.export.standalone.tokenizer import Tokens, tokenize
 from dpcnn.export.standalone.utf8 import decode
 from dpcnn.export.standalone.values import Value
 from dpcnn.inference.model import Model
 
-_BATCH = 1 << 15  # bytes of text at a time
+_BATCH = 1 << 17  # bytes of text at a time; with a quarter of that, starting each operator costs a fifth more
+_OUTPUTS_A_BYTE = 8  # so many of a text's outputs take as much memory as a byte of it does on the way
 
 
 def spell_model(model: Model) -> bytes:
     graph = Graph()
     data, lengths = graph.input("bytes", np.uint8, ["bytes"]), graph.input("lengths", np.int64, ["texts"])
-    offsets = _checked_offsets(data, lengths)
+    offsets, outputs = _checked_offsets(data, lengths), model.task.outputs
 
     def predict(start: Value, end: Value) -> Value:
         codes = decode(data[offsets.rows(start) : offsets.rows(end)], lengths[start:end])
         return _predictions(model, tokenize(codes, model.tokenizer))
 
-    predicted = in_batches(offsets[1:] - offsets[:-1] + 1, _BATCH, predict, model.task.outputs)
+    predicted = in_batches(sizes_of(offsets) + 1 + outputs // _OUTPUTS_A_BYTE, _BATCH, predict, outputs)
     return graph.serialise(answers.outputs(model.task, predicted), {"classes": json.dumps(model.classes)})
 
 

@@ -46,7 +46,7 @@ def piece_rows(letters: Value, starts: Value, sizes: Value, index: Index) -> Bag
     sizes = sizes.minimum(MOST_SUBWORDS)
     owners, places = spread(sizes)
     room = sizes[owners] - places
-    seeds = (places == 0).where(places.like(WORD), CONTINUATION)
+    seeds = graph.constant(np.array([WORD, CONTINUATION]))[places.minimum(1)]
     best, lengths = _longest_pieces(letters[starts[owners] + places], room, seeds, index)
 
     def take_piece(rows: Value, at: Value) -> list[Value]:
@@ -63,8 +63,8 @@ def _longest_pieces(letters: Value, room: Value, seeds: Value, index: Index) -> 
 
     def grow(at: Value, best: Value, lengths: Value, keys: Value, unaccented: Value, done: Value) -> list[Value]:
         letter = letters[at + done]
-        accent = (letter >= ACCENTS[0]) & (letter < ACCENTS[1])
-        keys, unaccented = extend(keys, letter), accent.where(unaccented, extend(unaccented, letter))
+        accents = ((letter >= ACCENTS[0]) & (letter < ACCENTS[1])).nonzero()
+        keys, unaccented = extend(keys, letter), extend(unaccented, letter).put(accents, unaccented[accents])
         rows = index.find(keys)
         missed = ((rows == 0) & (unaccented != keys)).nonzero()
         rows = rows.put(missed, index.find(unaccented[missed]))

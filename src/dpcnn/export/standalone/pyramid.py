@@ -15,8 +15,7 @@ from dpcnn.export.standalone.values import Value
 from dpcnn.inference import graph as network
 from dpcnn.inference.pyramid import PyramidPath
 
-_RUN = 1 << 18  # positions times maps in one run of the network
-_SHORTEST_RUN = 1 << 10  # positions
+_RUN = 1 << 20  # positions times maps at a time. The predictor takes fewer, but here a run has far more operators
 
 
 class Pyramid:
@@ -27,7 +26,7 @@ class Pyramid:
     def scores(self, tokens: Tokens) -> Value:
         architecture = self._architecture
         tokens = crop(tokens, architecture.fixed_length)
-        limit = max(_RUN // (architecture.maps or 1), _SHORTEST_RUN)
+        limit = _RUN // (architecture.maps or 1)
         positions = count_regions(architecture, tokens.lengths) + 1
         return in_batches(positions, limit, lambda start, end: self._run(tokens.between(start, end)), self._outputs)
 

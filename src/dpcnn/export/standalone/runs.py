@@ -38,7 +38,7 @@ def ranges(starts: Value, sizes: Value) -> Value:
 
 
 def first_occurrences(keys: Value) -> Value:
-    """Which of some keys have not come before. The operator Unique takes fifty times as long.
+    """Which of some uint64 keys have not come before. The operator Unique takes fifty times as long.
 
     Keys compete for the slots of a hash table, and the earliest wins. Those that lose to another key try again.
     """
@@ -46,7 +46,7 @@ def first_occurrences(keys: Value) -> Value:
 
     def compete(first: Value, places: Value, waiting: Value) -> list[Value]:
         slots_in_all = places.size * 4 + 1
-        slots = waiting % slots_in_all
+        slots = (waiting % slots_in_all).cast(np.int64)
         turns = graph.arange(places.size).cast(np.int32)
         winners = graph.full(slots_in_all, np.iinfo(np.int32).max, np.int32).put(slots, turns, "min")[slots]
         losers = (winners != turns).nonzero()
@@ -59,7 +59,7 @@ def first_occurrences(keys: Value) -> Value:
 
 
 def in_batches(sizes: Value, limit: int, step: Callable[[Value, Value], Value], width: int) -> Value:
-    """The rows `step(start, end)` for consecutive items of about `limit` in all, which then stay in a core's cache."""
+    """The rows `step(start, end)` for consecutive items of about `limit` in all, which bounds the memory."""
     numbers = offsets_of(sizes)[:-1] // limit
     bounds = (numbers != numbers.like([-1]).joined(numbers[:-1])).joined([True]).nonzero()
     nothing = sizes.graph.constant(np.empty((0, width), np.float32))

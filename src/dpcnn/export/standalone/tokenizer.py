@@ -63,7 +63,7 @@ def tokenize(codes: Value, tokenizer: Tokenizer) -> Tokens:
     real = ~ends_text if tokenizer.mode == "characters" else kinds[starts] != SPACE
     offsets = starts.like([0]).joined(real.cumsum()[ends_text])
     kept = real.nonzero()
-    starts, sizes, letters = starts[kept], sizes_of(bounds)[kept], letters.cast(np.int64)
+    starts, sizes, letters = starts[kept], sizes_of(bounds)[kept], letters.cast(np.uint64)
     return Tokens(offsets, word_keys(letters, starts, sizes), starts, sizes, letters)
 
 

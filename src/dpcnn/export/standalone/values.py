@@ -41,9 +41,8 @@ class Value:
         return self.op("And" if self.dtype == bool else "BitwiseAnd", self.like(other))
 
     def __rshift__(self, bits: int) -> "Value":
-        """Zeros come in from the left. ONNX shifts only unsigned numbers."""
-        unsigned = self.cast(f"u{self.dtype.itemsize}")
-        return unsigned.op("BitShift", unsigned.like(bits), direction="RIGHT").cast(self.dtype)
+        """Only of unsigned numbers."""
+        return self.op("BitShift", self.like(bits), direction="RIGHT")
 
     def __bool__(self) -> bool:
         raise TypeError("A value is known only when the graph runs: branch with Graph.when.")
