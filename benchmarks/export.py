@@ -26,6 +26,11 @@ from dpcnn.export.standalone.check import as_inputs, open_session
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples" / "export"
 BATCH = 1_000
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 IN_THE_PAGE = """async (texts) => {
     const ort = await import("./node_modules/onnxruntime-web/dist/ort.wasm.min.mjs");
@@ -120,7 +125,7 @@ def browser(folder, names):
             Path(site, path.name).symlink_to(path)
         server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Quiet, directory=site))
         Thread(target=server.serve_forever, daemon=True).start()
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         for name in names:
             _, graph, texts = exported(folder, name)
             shutil.copy(graph, Path(site, "model.onnx"))

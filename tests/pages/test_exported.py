@@ -15,7 +15,6 @@ import pytest
 from awkward import SINGLE_TEXTS, awkward_batches
 from conftest import TOPICS, make_examples
 from playwright.sync_api import expect
-from test_browser import CHROMIUM, browser  # noqa: F401
 from test_standalone import make_pyramid
 from test_standalone_text import as_sparse
 from test_teacher import save_bert
@@ -29,13 +28,12 @@ from dpcnn.inference.routing import Mix
 from dpcnn.inference.tables import Table
 from dpcnn.tasks import Regression, SingleLabel
 
-TESTS = Path(__file__).parent
-EXAMPLES = TESTS.parent / "examples" / "export"
+HERE = Path(__file__).parent
+EXAMPLES = HERE.parent.parent / "examples" / "export"
 BATCHES = [make_examples(200, seed=7)[0], SINGLE_TEXTS, [""], [], ["x" * 3_000], *awkward_batches(15)]
 TEXTS = ["my invoice was charged again, 退款 please", "the parcel is late"]
 
 needs_web = pytest.mark.skipif(not (EXAMPLES / "node_modules").is_dir(), reason="`make test` installs onnxruntime-web")
-needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +60,7 @@ def models(model_path, multilabel_path, examples, tmp_path_factory):
 def folder(models, tmp_path_factory):
     """A copy of the examples, with the exported models beside them."""
     folder = tmp_path_factory.mktemp("export")
-    for path in [*EXAMPLES.glob("*.*"), TESTS / "web_runner.mjs"]:
+    for path in [*EXAMPLES.glob("*.*"), HERE / "web_runner.mjs"]:
         shutil.copy(path, folder)
     (folder / "node_modules").symlink_to(EXAMPLES / "node_modules")
     for name, model in models.items():
@@ -127,7 +125,7 @@ def test_the_serverless_example_needs_nothing_of_dpcnn(folder, model_path):
 
 
 @pytest.fixture
-def page(browser, folder):  # noqa: F811
+def page(browser, folder):
     """The example page, which must end with no console message and no request to another host."""
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
         Thread(target=server.serve_forever, daemon=True).start()
@@ -143,7 +141,6 @@ def page(browser, folder):  # noqa: F811
 
 
 @needs_web
-@needs_chromium
 def test_every_kind_of_model_and_the_example_page_in_chromium(models, page, model_path):
     for text, (answer,) in zip(TEXTS, expected_answers(model_path), strict=True):
         page.get_by_label("Classify a text").fill(text)
@@ -151,8 +148,9 @@ def test_every_kind_of_model_and_the_example_page_in_chromium(models, page, mode
         shown = page.locator("li").first.inner_text()
         assert float(shown.removeprefix(f"{answer['label']}: ").removesuffix("%")) / 100 == answer["probability"]
 
+    # The example has the smallest build of the runtime. This one is what `import "onnxruntime-web"` gives.
     script = """async (name) => {
-        const ort = await import("./node_modules/onnxruntime-web/dist/ort.wasm.min.mjs");
+        const ort = await import("./node_modules/onnxruntime-web/dist/ort.bundle.min.mjs");
         const { runBatches } = await import("./web_runner.mjs");
         return runBatches(ort, `${name}.onnx`, await (await fetch("batches.json")).json());
     }"""
