@@ -34,7 +34,7 @@ def assert_agrees(model, batches=(TEXTS,), tolerance=1e-4):
         expected, found = model.predictions(model.tokenizer(texts)), session.run(None, as_inputs(texts))
         np.testing.assert_allclose(found[0].reshape(expected.shape), expected, atol=tolerance)
         if model.classes:
-            assert found[2].tolist() == model.task.chosen(found[0]).tolist()
+            assert found[2].tolist() == model.task.chosen(expected).tolist()
 
 
 def make_pyramid(texts, outputs, int8, **settings):
@@ -71,6 +71,13 @@ def test_awkward_texts_in_any_batch(model):
 def test_long_texts_and_large_batches(model):
     texts = ["x" * 100_000, " ".join(make_examples(1_500)[0]), *make_examples(2_000)[0]]
     assert_agrees(model.with_exit_margin(None), [texts], 0.01)
+
+
+def test_a_text_of_unknown_words_keeps_its_label(model):
+    doubting = replace(model, mix=Mix(pyramid=0, bias=[0, 0, 1]), calibration=Calibration(1, 0.3, 8))
+    probabilities, _, chosen = open_session(spell_model(doubting)).run(None, as_inputs(["zzz " * 300]))
+    assert probabilities.tolist() == [pytest.approx([1 / 3] * 3)]
+    assert chosen.tolist() == [[False, False, True]]
 
 
 def test_an_answer_does_not_depend_on_its_batch(session):

@@ -78,7 +78,7 @@ def assert_agree(models, results):
             np.testing.assert_allclose(predicted, expected, atol=TOLERANCE, err_msg=name)
             if model.classes:
                 assert found["classes"] == model.classes
-                assert found["chosen"] == model.task.chosen(predicted).ravel().tolist()
+                assert found["chosen"] == model.task.chosen(expected).ravel().tolist()
 
 
 def expected_answers(model_path):

@@ -6,7 +6,7 @@ import numpy as np
 
 from dpcnn.export.standalone.builder import Shape
 from dpcnn.export.standalone.values import Value
-from dpcnn.inference.calibration import Calibration
+from dpcnn.inference.calibration import LEAST_FACTOR, Calibration
 from dpcnn.inference.routing import Mix
 from dpcnn.tasks import MultiLabel, Regression, SingleLabel, Task
 
@@ -35,9 +35,11 @@ def _margins(task: Task, logits: Value) -> Value:
     return logits.graph.full(logits.size, 0, np.float32)
 
 
-def calibrate(calibration: Calibration, logits: Value, known_shares: Value | None) -> Value:
-    if known_shares is not None:
-        logits = logits * known_shares**calibration.unknown_penalty
+def penalised(calibration: Calibration, logits: Value, known_shares: Value) -> Value:
+    return logits * (known_shares**calibration.unknown_penalty).maximum(LEAST_FACTOR)
+
+
+def _heavy_tailed(calibration: Calibration, logits: Value) -> Value:
     if not calibration.tail:
         return logits
     gaps = logits.op("ReduceMax", [1]) - logits
@@ -50,7 +52,7 @@ def _log1p(x: Value) -> Value:
     return rounded.op("Log") - (rounded - 1 - x) / rounded
 
 
-def predictions(task: Task, logits: Value) -> Value:
+def _predictions(task: Task, logits: Value) -> Value:
     if isinstance(task, SingleLabel):
         return logits.op("Softmax")
     if isinstance(task, MultiLabel):
@@ -59,14 +61,15 @@ def predictions(task: Task, logits: Value) -> Value:
     return scores if task.lowest is None else scores.maximum(task.lowest).minimum(task.highest)
 
 
-def outputs(task: Task, predicted: Value) -> dict[str, tuple[Value, Shape]]:
-    """What the file gives, with the shape of each."""
+def outputs(task: Task, calibration: Calibration, logits: Value) -> dict[str, tuple[Value, Shape]]:
+    """What the file gives for its penalised logits, with the shape of each."""
+    predicted = _predictions(task, _heavy_tailed(calibration, logits))
     if isinstance(task, Regression):
         return {"scores": (predicted.reshape(-1), ["texts"])}
     if isinstance(task, MultiLabel):
         chosen = predicted >= task.threshold
-    else:
-        chosen = predicted.op("ArgMax", dtype=np.int64, axis=1) == np.arange(task.outputs)
+    else:  # by the logits: after a large penalty, float32 probabilities are all equal
+        chosen = logits.op("ArgMax", dtype=np.int64, axis=1) == np.arange(task.outputs)
         if task.threshold is not None:
             chosen = chosen & (predicted >= task.threshold)
     names = np.array([str(label).encode(errors="replace") for label in task.classes], object)

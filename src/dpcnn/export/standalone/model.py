@@ -23,12 +23,13 @@ def spell_model(model: Model) -> bytes:
     data, lengths = graph.input("bytes", np.uint8, ["bytes"]), graph.input("lengths", np.int64, ["texts"])
     offsets, outputs = _checked_offsets(data, lengths), model.task.outputs
 
-    def predict(start: Value, end: Value) -> Value:
+    def read(start: Value, end: Value) -> Value:
         codes = decode(data[offsets.rows(start) : offsets.rows(end)], lengths[start:end])
-        return _predictions(model, tokenize(codes, model.tokenizer))
+        return _logits(model, tokenize(codes, model.tokenizer))
 
-    predicted = in_batches(sizes_of(offsets) + 1 + outputs // _OUTPUTS_A_BYTE, _BATCH, predict, outputs)
-    return graph.serialise(answers.outputs(model.task, predicted), {"classes": json.dumps(model.classes)})
+    logits = in_batches(sizes_of(offsets) + 1 + outputs // _OUTPUTS_A_BYTE, _BATCH, read, outputs)
+    results = answers.outputs(model.task, model.calibration, logits)
+    return graph.serialise(results, {"classes": json.dumps(model.classes)})
 
 
 def _checked_offsets(data: Value, lengths: Value) -> Value:
@@ -40,11 +41,12 @@ def _checked_offsets(data: Value, lengths: Value) -> Value:
     return choices.op("Gather", wrong.cast(np.int64), name="lengths must be the number of UTF-8 bytes in each text")
 
 
-def _predictions(model: Model, tokens: Tokens) -> Value:
+def _logits(model: Model, tokens: Tokens) -> Value:
     pyramid = Pyramid(tokens.keys.graph, model.pyramid, model.task.outputs)
     linear = linear_scores(model.linear, tokens) if model.linear else None
     logits = answers.route(
         model.mix, model.task, linear, lambda rows: pyramid.scores(tokens if rows is None else tokens.take(rows))
     )
-    known_shares = pyramid.known_shares(tokens) if model.calibration.unknown_penalty else None
-    return answers.predictions(model.task, answers.calibrate(model.calibration, logits, known_shares))
+    if not model.calibration.unknown_penalty:
+        return logits
+    return answers.penalised(model.calibration, logits, pyramid.known_shares(tokens))

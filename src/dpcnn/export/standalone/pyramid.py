@@ -50,11 +50,9 @@ def _embed(graph: Graph, stored: network.Graph, inputs: Mapping[str, Value]) -> 
         for described in source.value_info
         if described.type.tensor_type.elem_type
     }
-    values, weights = dict(inputs), stored.initializers
-    for tensor in source.initializer:
-        values[tensor.name] = graph.constant(
-            weights[tensor.name] if tensor.name in weights else numpy_helper.to_array(tensor)
-        )
+    weights = stored.initializers
+    constants = {each.name: numpy_helper.to_array(each) for each in source.initializer if each.name not in weights}
+    values = {name: graph.constant(array) for name, array in (weights | constants).items()} | dict(inputs)
     for node in source.node:
         operands = [values[name] if name else None for name in node.input]
         reduction = next((each.s.decode() for each in node.attribute if each.name == "reduction"), "none")
@@ -75,6 +73,6 @@ def _reduce_documents(kind: str, starts: Value, owners: Value, rows: Value) -> V
     in_gap = owners == owners[-1]
     gaps = in_gap.nonzero()
     offsets = gaps.like([0]).joined(gaps - graph.arange(gaps.size))
-    padded = starts[:1].joined(Value(graph, rows.name, starts.dtype))
+    padded = starts[:1].op("Concat", rows, axis=0)  # what a reduction starts from changes nothing
     places = owners.like([0]).joined((~in_gap).nonzero() + 1)
     return reduce_runs(kind, lambda members: padded.rows(places[members]), offsets, starts.width).joined(starts[-1:])
