@@ -12,17 +12,19 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from dpcnn.config import Config, configure
+from dpcnn.config import configure
 from dpcnn.data.columns import as_texts, frame_names
 from dpcnn.data.labels import Scores, encode_labels
 from dpcnn.data.scores import encode_scores
 from dpcnn.errors import DPCNNError, needing_extras
+from dpcnn.inference.archive import Readable
 from dpcnn.inference.explanation import Explanation
 from dpcnn.inference.model_file import write_model
-from dpcnn.inference.predictor import Predictor
+from dpcnn.inference.predictor import Predictor, load
 from dpcnn.pretrained.views import Views
 from dpcnn.tasks import Regression
 from dpcnn.training import pipeline
+from dpcnn.training.continuing.run import continue_training
 from dpcnn.training.corpus import InMemory
 from dpcnn.training.runtime import Runtime
 
@@ -42,6 +44,7 @@ class _Estimator(BaseEstimator):
         pretrained: str | None = None,
         teacher: str | None = None,
         *,
+        start_from: Readable | Predictor | None = None,
         views: ViewsOrPath | Sequence[ViewsOrPath] | None = None,
         class_weight: str | dict[Any, float] | None = None,
         time_budget: float | None = None,
@@ -55,6 +58,7 @@ class _Estimator(BaseEstimator):
         self.random_state = random_state
         self.pretrained = pretrained
         self.teacher = teacher
+        self.start_from = start_from
         self.views = views
         self.class_weight = class_weight
         self.time_budget = time_budget
@@ -103,11 +107,15 @@ class _Estimator(BaseEstimator):
             [view if isinstance(view, Views) else Views.load(view) for view in views],  # type: ignore[arg-type]
         )
         with _talking(self.verbose), needing_extras():
-            model = pipeline.train(self._config(), data, runtime)
+            if self.start_from is None:
+                model = pipeline.train(configure(self._settings()), data, runtime)
+            else:
+                start = self.start_from if isinstance(self.start_from, Predictor) else load(self.start_from)
+                model = continue_training(start.model, self._settings(), data, runtime)
         self.predictor_ = Predictor(write_model(model), self.threads)
         self.history_ = model.record["history"]
 
-    def _config(self) -> Config:
+    def _settings(self) -> dict[str, Any]:
         """A parameter that is not at its default wins over `settings`, as the command's flags win over --set."""
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
@@ -115,7 +123,7 @@ class _Estimator(BaseEstimator):
         named = {name: getattr(self, name) for name in ("preset", "epochs", "pretrained", "teacher", "class_weight")}
         unset = {"preset": "auto", "seed": 0}
         given = {name: value for name, value in (named | {"seed": seed}).items() if value != unset.get(name)}
-        return configure((self.settings or {}) | given)
+        return (self.settings or {}) | given
 
 
 class DPCNNClassifier(ClassifierMixin, _Estimator):

@@ -7,7 +7,7 @@ from typing import Any
 from dpcnn.config import Config
 
 MANY_OUTPUTS = 200  # beyond this most classes have few rows, and a hidden layer costs points of accuracy
-_OUTPUTS_PER_TOKEN = 10  # such a head is most of the work, so it counts as tokens in the choice of epochs
+_OUTPUTS_PER_TOKEN = 40  # such a head is most of the work, so it counts as tokens in the choice of epochs
 _OUTPUTS_FOR_WIDTH = 10  # with fewer, 32 maps are as accurate as 64, and train in half the time
 _OUTPUTS_FOR_HIDDEN = 10  # a hidden layer is paid once a text, and more maps once a token
 _BATCH_TOKENS = 8_000  # a larger batch leaves the cache, and long texts would get too few steps

@@ -37,6 +37,9 @@ def train(
     data: options.Data,
     output: options.Output,
     task: Task = None,
+    start_from: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="Continue this model; its old data is not needed.")
+    ] = None,
     preset: options.Preset = None,
     epochs: Annotated[
         int | None, Option(metavar="N", help="Passes over the rows; by default, sized from them.")
@@ -60,12 +63,18 @@ def train(
 ) -> None:
     """Train a model on texts with labels or scores."""
     flags = {"preset": preset, "epochs": epochs, "seed": seed, "pretrained": pretrained, "teacher": teacher}
-    settings = configure(_settings(config, assignments, flags))
-    check_model_output(output, data, valid, unlabeled, config, pretrained, settings.vectors, *(views or ()))
+    given = _settings(config, assignments, flags)
+    vectors = None if start_from else configure(given).vectors
+    check_model_output(output, data, valid, unlabeled, config, pretrained, vectors, start_from, *(views or ()))
+    start = _open(start_from) if start_from else None
+    if start:
+        task = task or (None if start.classes else "regression")
+        data = replace(data, remembered=start.columns)
 
     from dpcnn.pretrained.views import Views
     from dpcnn.training import pipeline
     from dpcnn.training.checkpoint import Checkpoint, claiming
+    from dpcnn.training.continuing.run import continue_training
     from dpcnn.training.runtime import Runtime, process_group, rank
 
     with process_group(), claiming(output) if rank() == 0 else nullcontext():
@@ -76,8 +85,12 @@ def train(
         )
         runtime = Runtime.of(device, threads, time_budget, time.monotonic() - _STARTED)
         checkpoint = Checkpoint(Path(f"{output}.checkpoint"), resume, writes=rank() == 0)
+        runtime = replace(runtime, checkpoint=checkpoint)
         try:
-            model = pipeline.train(settings, rows, replace(runtime, checkpoint=checkpoint))
+            if start:
+                model = continue_training(start, given, rows, runtime)
+            else:
+                model = pipeline.train(configure(given), rows, runtime)
         except KeyboardInterrupt:
             log.info("Interrupted. Repeat the command with --resume to finish.")
             raise
@@ -160,6 +173,12 @@ def check_model_output(output: Path, *inputs: Source | str | Path | None) -> Non
     options.refuse_overwriting(output, *inputs)
     if str(output) == "-" or output.suffix.lower() in _DATA_SUFFIXES:  # most likely a slip that would destroy data
         raise DPCNNError(f"{output} is no name for a model or views file. Choose one such as tickets.dpcnn.")
+
+
+def _open(path: Path) -> "Model":
+    from dpcnn.inference.predictor import load
+
+    return load(path).model
 
 
 def _texts(source: Source) -> Iterator[list[str]]:

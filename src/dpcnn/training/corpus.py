@@ -59,6 +59,9 @@ class Corpus:
     columns: dict[str, Any] | None = None  # those that the texts and labels came from
     soft: np.ndarray | None = None  # a teacher's targets, which then stand in for the labels in training
     refit_soft: np.ndarray | None = None  # the same, from a teacher that learnt the validation rows too
+    # When a model is continued:
+    earlier_rows: int = 0  # those that it has learnt from already
+    stand_ins: int = 0  # made-up rows, which are the last of `labels`
 
     @property
     def for_refit(self) -> "Corpus":
@@ -77,7 +80,7 @@ class Corpus:
     @property
     def labelled(self) -> np.ndarray:
         """Those of them whose labels are the user's."""
-        return self.everything[self.everything < len(self.labels)]
+        return self.everything[self.everything < len(self.labels) - self.stand_ins]
 
     @property
     def sources(self) -> np.ndarray:

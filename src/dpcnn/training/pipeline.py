@@ -81,9 +81,10 @@ def train_pyramid(
     runtime: Runtime,
     record: dict[str, Any],
     watch: Watch | None = None,
+    make_network: Callable[[Config, dict[str, Input], Corpus], DPCNN] | None = None,
 ) -> Model:
     with replace(runtime, threads=_useful_threads(config, corpus, runtime)).active(config.seed):
-        network = new_network(config, inputs, corpus)
+        network = (make_network or new_network)(config, inputs, corpus)
         # Where there are proxies, the true rows are too few to pick an epoch by, and the last is kept.
         watched = corpus if len(corpus.true_valid) == len(corpus.valid) else replace(corpus, valid=corpus.valid[:0])
         history = Loop(network, watched, runtime.part(0.72 if corpus.refit else 0.85)).run(watch)
@@ -124,12 +125,20 @@ def prepare(config: Config, data: Data, runtime: Runtime) -> tuple[TokenStore, C
         raise DPCNNError("region_input=none leaves the network no input. Add --views, --unlabeled or --pretrained.")
     store = TokenStore(make_tokenizer(config), keep_texts=bool(config.teacher))
     corpus = read_corpus(config, store, data.train, data.valid, data.unlabeled or (), data.sample_weight)
-    _announce_cuts(config, corpus)
     inputs = gather_inputs(replace(config, pretrained=vectors), corpus.tokens, corpus.train)
     check_views(data.views, corpus.tokens, corpus.train)
-    runtime.checkpoint.begin(identity := _identity(config, corpus, data.views, inputs))
-    require_agreement(identity, "read different data or settings. Give every machine the same")
+    views = [zlib.crc32(file.archive.content) for file in data.views]
+    rows = [zlib.crc32(source.rows.tobytes()) for source in inputs.values() if source.rows is not None]
+    begin(config, corpus, runtime, {"views": views, "word vectors": rows})
     return store, corpus, inputs
+
+
+def begin(config: Config, corpus: Corpus, runtime: Runtime, checksums: dict[str, Any]) -> None:
+    """Open the checkpoint. `checksums` are of whatever else the run starts from."""
+    _announce_cuts(config, corpus)
+    identity = asdict(config) | checksums | {"data": corpus.checksum, "numbers of processes": world_size()}
+    runtime.checkpoint.begin(identity)
+    require_agreement(identity, "read different data or settings. Give every machine the same")
 
 
 def pretrain(config: Config, texts: Iterable[list[str]], runtime: Runtime) -> Views:
@@ -207,12 +216,3 @@ def _announce_cuts(config: Config, corpus: Corpus) -> None:
             "and are cut there (fixed_length)" if config.fixed_length else "so each step learns from a window of them"
         )
         log.info("%s training text(s) have more than %s tokens, %s.", f"{longer:,}", f"{limit:,}", fate)
-
-
-def _identity(config: Config, corpus: Corpus, views: Sequence[Views], inputs: dict[str, Input]) -> dict[str, Any]:
-    return asdict(config) | {
-        "data": corpus.checksum,
-        "views": [zlib.crc32(file.archive.content) for file in views],
-        "word vectors": [zlib.crc32(source.rows.tobytes()) for source in inputs.values() if source.rows is not None],
-        "numbers of processes": world_size(),
-    }

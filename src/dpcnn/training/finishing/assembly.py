@@ -12,6 +12,7 @@ from dpcnn.inference.model import Model
 from dpcnn.inference.pyramid import PyramidPath
 from dpcnn.inference.routing import Mix
 from dpcnn.network import DPCNN
+from dpcnn.sizing import MANY_OUTPUTS
 from dpcnn.tasks import MultiLabel, Regression, SingleLabel
 from dpcnn.text.tokenizer import Tokens
 from dpcnn.training.corpus import Corpus
@@ -48,7 +49,7 @@ def assemble(
     """`held` is the network as it was before it saw any validation row."""
     config, valid = network.config, corpus.valid[affordable(corpus, corpus.valid)]
     tokens, truth = corpus.tokens.take(valid), Truth.of(corpus, valid)
-    frequencies = corpus.log_frequencies(corpus.labelled)
+    frequencies = corpus.log_frequencies(corpus.everything[corpus.everything < len(corpus.labels)])  # stand-ins too
     early, linear_path, linear_scores = Mix(), None, None
     if linear:
         sample = affordable(corpus, linear.unseen)
@@ -59,7 +60,9 @@ def assemble(
         return path.scores(tokens) if len(truth) else np.zeros(truth.targets.shape, np.float32)
 
     def mix_for(scores: np.ndarray) -> Mix:
-        return fit_joined(config, early, linear_scores, scores, truth, frequencies, len(corpus.train))
+        return fit_joined(
+            config, early, linear_scores, scores, truth, frequencies, corpus.earlier_rows + len(corpus.train)
+        )
 
     final = Snapshot.of(network, corpus) if corpus.refit else held
     pyramid, twin = final.path, held.path
@@ -71,11 +74,14 @@ def assemble(
     model = _calibrated(model, config, held_out, frequencies, _cross_fitted(model.mix, held_out, linear, corpus))
 
     record = record | {
-        "training_rows": int((corpus.train < len(corpus.labels)).sum()),  # not the texts that a teacher labelled
+        "training_rows": len(np.intersect1d(corpus.train, corpus.labelled)),  # the user's own
         "validation_rows": len(corpus.true_valid),
         "class_rows": class_totals(corpus.labels, corpus.labelled).astype(int).tolist(),
         "layers": describe_layers(network, pyramid, linear_path),
     }
+    if "words" in network.tables and (words := network.tables["words"].vocabulary.words):
+        # How many of the table's first rows are words, which their keys alone do not show.
+        record["words"] = int(np.isin(words.keys[words.words], pyramid.tables["words"].vocabulary.keys).sum())
     if len(true := np.flatnonzero(valid < len(corpus.labels))):  # proxies cannot say how good the model is
         figures = _figures(model, held_out.take(true), effective_rows(corpus.groups[valid[true]]))
         record["validation"] = figures | record.get("validation", {})
@@ -106,7 +112,8 @@ def _calibrated(
         probabilities = task.predictions(mix.joined(held.linear, held.pyramid))
         task = replace(task, threshold=best_threshold(probabilities, held.truth.targets))
     if isinstance(task, SingleLabel) and (model.linear or config.calibrate):
-        calibration, bias = fit_tail(*unseen, log_frequencies)
+        # Among very many classes, a bias that suits the improbable ones costs answers: see `_contenders`.
+        calibration, bias = fit_tail(*unseen, log_frequencies * (task.outputs <= MANY_OUTPUTS))
         mix = replace(mix, bias=(bias + mix.bias).tolist(), exit_bias=(bias + mix.exit_bias).tolist())
         if "words" in model.pyramid.tables:
             logits, known_shares = mix.joined(held.linear, held.pyramid), model.pyramid.known_shares(held.tokens)

@@ -7,12 +7,14 @@ from scipy.optimize import minimize
 
 from dpcnn.config import Config
 from dpcnn.inference.routing import Mix
+from dpcnn.sizing import MANY_OUTPUTS
 from dpcnn.tasks import Regression, SingleLabel
 from dpcnn.training.finishing.truth import Truth
 
 _SVM_SCALE = 3.0  # about what turns an SVM's margins into logits
 _LONE_SPREAD, _JOINED_SPREAD = 0.5, 0.4  # of a weight's logarithm round its prior, so that few rows cannot move it far
 _PYRAMID_SCALE = 1.1  # label smoothing leaves its logits a little small
+_CONTENDERS = 5  # 2 to 10 do as well
 _ROWS, _PYRAMID_SHARES = [500, 10_000], [0.15, 0.5]  # from scratch, a pyramid needs some thousands of rows
 # A student of few rows and no pool knows most words only by the teacher's vectors, which the linear path lacks.
 _STUDENT_SHARE, _FEW_TO_JUDGE = 0.85, 250
@@ -36,7 +38,8 @@ def fit_joined(
 ) -> Mix:
     """Complete `mix`, which knows the linear path's own scale, for a pyramid that was trained on that many rows."""
     if linear is not None:
-        share = float(np.interp(np.log(rows), np.log(_ROWS), _PYRAMID_SHARES))
+        worth = rows * min(MANY_OUTPUTS / truth.task.outputs, 1)  # rows count for less among very many classes
+        share = float(np.interp(np.log(worth), np.log(_ROWS), _PYRAMID_SHARES))
         share = _PYRAMID_SHARES[-1] if config.pretrained else share
         share = _STUDENT_SHARE if config.teacher and len(truth) < _FEW_TO_JUDGE else share
         prior = [(1 - share) * mix.exit_scale, share * _PYRAMID_SCALE]
@@ -59,18 +62,34 @@ def fit_weights(
     stacked, count = np.array(scores, np.float64), len(scores)
     tied = isinstance(truth.task, SingleLabel)
     precisions = np.append(np.full(count, spread**-2), np.ones(1 if tied else truth.task.outputs))
+    frequencies = log_frequencies
+    if tied and truth.task.outputs > MANY_OUTPUTS:
+        rows, classes = _contenders(np.einsum("s,src->rc", prior, stacked), truth)
+        stacked, frequencies = stacked[:, rows[:, None], classes], log_frequencies[classes]
+        truth = replace(truth, targets=truth.targets[rows[:, None], classes], weights=truth.weights[rows])
 
-    def unpack(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return prior * np.exp(values[:count]), values[count:] * (log_frequencies if tied else 1)
+    def unpack(values: np.ndarray, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return prior * np.exp(values[:count]), values[count:] * (frequencies if tied else 1)
 
     def objective(values: np.ndarray) -> tuple[float, np.ndarray]:
-        weights, bias = unpack(values)
+        weights, bias = unpack(values, frequencies)
         loss, slopes = truth.loss_and_gradient(np.einsum("s,src->rc", weights, stacked) + bias)
-        of_weights, of_bias = weights * np.einsum("rc,src->s", slopes, stacked), slopes.sum(0)
-        gradient = np.append(of_weights, of_bias @ log_frequencies if tied else of_bias)
+        of_weights = weights * np.einsum("rc,src->s", slopes, stacked)
+        gradient = np.append(of_weights, (slopes * frequencies).sum() if tied else slopes.sum(0))
         return loss + (precisions * values**2).sum() / 2, gradient + precisions * values
 
     start = np.zeros(len(precisions))
     found = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(-6, 6)] * len(start), tol=1e-7)
-    weights, bias = unpack(found.x)
+    weights, bias = unpack(found.x, log_frequencies)
     return weights.tolist(), bias.tolist()
+
+
+def _contenders(logits: np.ndarray, truth: Truth) -> tuple[np.ndarray, np.ndarray]:
+    """The rows whose true class is among their few highest logits, and those few classes of each.
+
+    Over a thousand classes, most of the log loss is in the order of those that no mix would answer. An SVM does not
+    order them, so it would get too little weight: on job titles that cost a point of accuracy.
+    """
+    classes = np.argpartition(logits, -_CONTENDERS)[:, -_CONTENDERS:]
+    rows = np.flatnonzero(np.take_along_axis(truth.targets, classes, 1).sum(1) > 0.5)
+    return rows, classes[rows]

@@ -15,6 +15,7 @@ from dpcnn.training.linear.vectors import Vectors
 
 # The weight of the loss against the regulariser's. Noisy labels would like half as much, and clean ones a little more.
 _SVM_COST, _RIDGE_COST = 1.3, 0.8
+_COST_WITH_START = 0.5  # times those: a prior that has learnt from data deserves more trust
 _EPOCHS = 6
 
 
@@ -25,6 +26,7 @@ def fit_dense(problem: Problem, subsets: Sequence[np.ndarray], clock: Clock) -> 
     vectors = Vectors(corpus.tokens, entries.vocabulary, documents, outputs)
     hinge = not isinstance(corpus.task, Regression)
     variances_of, cost = (class_variances, _SVM_COST) if hinge else (score_variances, _RIDGE_COST)
+    cost *= _COST_WITH_START if problem.start else 1
 
     def fit(subset: np.ndarray) -> LinearPath:
         weights = problem.weights(subset)

@@ -1,0 +1,71 @@
+"""The classes, or the scale of scores, of a continued model, and which of its outputs the old model had."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dpcnn.data.labels import MAX_CLASSES, Labelled, Labels, encode_labels
+from dpcnn.errors import DPCNNError
+from dpcnn.tasks import MultiLabel, Regression, Task
+
+_OTHER_SCALE = 3  # times the old standard deviation: scores whose mean or spread is that far off measure something else
+
+log = logging.getLogger("dpcnn")
+
+
+@dataclass
+class WithOldClasses:
+    """The same rows, with labels that are coded among the old classes and the new."""
+
+    rows: Labelled
+    old: Task
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return iter(self.rows)
+
+    @property
+    def columns(self) -> dict[str, Any] | None:
+        return getattr(self.rows, "columns", None)
+
+    @property
+    def labels(self) -> Any:
+        labels = self.rows.labels
+        if not isinstance(labels, Labels) or isinstance(self.old, Regression):
+            return labels
+        if isinstance(self.old, MultiLabel) and labels.offsets is None:  # each row happens to have one label
+            labels = replace(labels, offsets=np.arange(len(labels) + 1))
+        if labels.indicator:  # its columns keep their order
+            return replace(labels, classes=_joined(labels.classes, self.old.classes))
+        return labels.matched(encode_labels(_joined(self.old.classes, labels.classes)).classes)
+
+
+def continued_task(old: Task, new: Task) -> Task:
+    """Scores on the old scale keep its standardisation, so that the old weights keep their meaning."""
+    if not (isinstance(old, Regression) and isinstance(new, Regression)):
+        return new
+    reach = _OTHER_SCALE * old.deviation
+    if abs(new.mean - old.mean) > reach or new.deviation > reach:
+        log.info("These scores are on another scale than the model's, which is moved to theirs.")
+        return new
+    if old.lowest is None or old.highest is None or new.lowest is None or new.highest is None:
+        return old
+    return replace(old, lowest=min(old.lowest, new.lowest), highest=max(old.highest, new.highest))
+
+
+def old_places(old: Task, new: Task) -> np.ndarray:
+    """Where each old output is among the new ones. Classes and a score have none in common."""
+    if isinstance(old, Regression) or isinstance(new, Regression):
+        return np.zeros(int(old.name == new.name), np.int64)
+    return encode_labels(old.classes).matched(new.classes).codes
+
+
+def _joined(first: list[Any], second: list[Any]) -> list[Any]:
+    """`first`, and then those of `second` that are not among them in any spelling."""
+    both = [*second, first[0]]  # `matched` wants one label in common
+    joined = Labels(both, np.arange(len(both))).matched(first).classes
+    if len(joined) > MAX_CLASSES:
+        raise DPCNNError(f"The model and the data have {len(joined):,} classes in all; the limit is {MAX_CLASSES:,}.")
+    return joined
