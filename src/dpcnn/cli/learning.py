@@ -98,7 +98,8 @@ def train(
             _save(model, output)
             checkpoint.clear()
             count = model.record["training_rows"] + (0 if valid else model.record["validation_rows"])
-            if settings.preset == "auto" and (line := advice(count, bool(settings.teacher), unlabeled is not None)):
+            fresh = model.recipe["preset"] == "auto" and not start
+            if fresh and (line := advice(count, bool(model.recipe["teacher"]), unlabeled is not None)):
                 log.info(line)
 
 

@@ -85,7 +85,7 @@ def _for_fine_tuning(config: Config, corpus: Corpus, given: Mapping[str, Any]) -
 
 def _read(model: Model, config: Config, data: pipeline.Data) -> tuple[Corpus, np.ndarray, np.ndarray]:
     """The corpus, the old outputs' places among its outputs, and the old and new rows of each class."""
-    balanced = config.class_weight == "balanced"
+    balanced = config.class_weight == "balanced" and isinstance(model.task, SingleLabel)
     reading = replace(config, class_weight="none") if balanced else config  # `rehearsing` balances the classes
     rows = WithOldClasses(data.train, model.task)
     corpus = read_corpus(reading, TokenStore(model.tokenizer), rows, data.valid, (), data.sample_weight)
