@@ -14,9 +14,12 @@ from dpcnn import DPCNNClassifier, load
 from dpcnn.config import Config
 from dpcnn.data.labels import Scores, encode_labels
 from dpcnn.inference.linear import SparseTable
+from dpcnn.tasks import SingleLabel
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.store import TokenStore
 from dpcnn.training.corpus import InMemory, read_corpus
+from dpcnn.training.finishing.mixing import fit_weights
+from dpcnn.training.finishing.truth import Truth
 from dpcnn.training.linear import clock, compression, trainer
 from dpcnn.training.linear.matrices import matrix_of, path_of
 from dpcnn.training.linear.solver import BIAS_VARIANCE, Solver
@@ -138,3 +141,14 @@ def test_with_hundreds_of_labels_both_paths_learn_and_the_file_keeps_its_answers
     figures = classifier.predictor_.model.record["validation"]
     assert figures["model"] > 0.8 and figures["pyramid"] > 0.2
     assert load(tmp_path / "model").predict(texts[:50]) == classifier.predict(texts[:50])
+
+
+def test_among_very_many_classes_a_path_is_weighed_by_how_it_orders_the_likely_ones():
+    """One path always has the right answer on top, or has no idea. The other knows only a hundred likely classes."""
+    random, rows, classes = np.random.default_rng(0), 400, 1_000
+    targets = np.eye(classes, dtype=np.float32)[random.integers(0, 100, rows)]
+    sharp = 3 * targets * (random.random((rows, 1)) < 0.5) + random.normal(0, 0.1, (rows, classes))
+    vague = 3 * (np.arange(classes) < 100) + random.normal(0, 1, (rows, classes))
+    truth = Truth(SingleLabel(list(range(classes))), targets, np.ones(rows))
+    (of_sharp, of_vague), bias = fit_weights([sharp, vague], truth, [1.0, 1.0], 0.4, np.zeros(classes))
+    assert of_sharp > 3 * of_vague and bias == [0] * classes
