@@ -18,7 +18,7 @@ from scipy.stats import gmean
 import dpcnn
 
 FLIPPED = 0.05
-START, ROUND, ROUNDS, SEEDS = 500, 250, 2, 3
+START, ROUND, ROUNDS, SEEDS = 500, 250, 2, 1
 POOL = 1_000_000
 SPLITS = 20
 

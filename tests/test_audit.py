@@ -44,6 +44,14 @@ def test_a_missing_and_a_spare_label_among_several_are_named():
     }
 
 
+def test_a_rare_label_is_not_doubted_for_being_rare():
+    texts, labels = make_multilabel_examples(600)
+    for row in range(0, 600, 100):  # nothing in the text shows it
+        labels[row] = [*labels[row], "urgent"]
+    labels[wrong := labels.index(["bug"])] = []
+    assert dpcnn.audit(texts, labels).rows[0] == wrong
+
+
 def test_scores_that_are_far_off_come_first():
     texts, labels = make_examples(300)
     scores = [{"billing": 10.0, "delivery": 20.0, "bug": 30.0}[label] for label in labels]

@@ -126,7 +126,7 @@ def _show_audit(found: "Audit", texts: dict[int, str], scores: bool) -> None:
     show_facts(
         [
             ("Rows", f"{len(found.rows):,}"),
-            ("Score is far off" if scores else "Another label is likelier", disputed),
+            ("Score is far off" if scores else "Another label is likely", disputed),
             ("Texts whose copies disagree", f"{len(found.conflicts):,}"),
         ]
     )

@@ -41,7 +41,7 @@ class Audit:
 
     rows: np.ndarray
     columns: Columns
-    disputed: int  # how many rows have a likelier label than their own, or a score that is far off
+    disputed: int  # how many rows lack a likely label, or have a score that is far off
     conflicts: list[list[int]]  # the rows of each text that occurs with different labels
     overlaps: list[Overlap]
 
@@ -72,14 +72,14 @@ def audit_examples(examples: Labelled, threads: int | None = None) -> Audit:
     disputed = 0
     for rows, logits in held_out_logits(corpus, runtime):
         targets, predictions = corpus.truth(rows), task.predictions(logits.astype(np.float32))
-        doubt, found = _DOUBTS[type(task)](task, logits, targets)
+        doubt, found = _DOUBTS[type(task)](corpus, logits, targets)
         seen.append(rows)
         doubts.append(doubt)
         for name, values in (likeliest_columns(task, predictions) | found).items():
             columns.setdefault(name, []).extend(values)
         if not isinstance(task, Regression):
             given, likely = targets > 0, task.chosen(predictions)
-            disputed += int((given != likely).any(1).sum())
+            disputed += int((likely & ~given).any(1).sum())
             mix_ups.update(_mix_ups(given, likely))
 
     doubt = np.concatenate(doubts)
@@ -104,25 +104,29 @@ def _read(examples: Labelled) -> Corpus:
     return Corpus(choose_task(labels, rows), tokens, labels, weights, groups, train=rows, valid=none, unlabeled=none)
 
 
-def _doubt_label(task: SingleLabel, logits: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, Columns]:
-    losses = task.loss(logits, targets)[0]
+def _doubt_label(corpus: Corpus, logits: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, Columns]:
+    losses = corpus.task.loss(logits, targets)[0]
     return losses, {"given_probability": rounded(np.exp(-losses))}
 
 
-def _doubt_labels(task: MultiLabel, logits: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, Columns]:
-    """A row is as doubtful as its most doubtful label, given or missing."""
+def _doubt_labels(corpus: Corpus, logits: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, Columns]:
+    """A row is as doubtful as its most doubtful label, given or missing.
+
+    A rare label is improbable on any text, so its loss counts only beyond that of its base rate.
+    """
+    rates = (class_totals(corpus.labels, corpus.train) + 0.5) / (len(corpus.train) + 1)
     losses = np.logaddexp(0, logits) - targets * logits
-    worst, places = losses.max(1), losses.argmax(1)
-    given = targets[np.arange(len(targets)), places]
-    return worst, {
-        "doubtful_label": task.labels[places].tolist(),
-        "doubt": np.where(given, "wrongly given", "missing").tolist(),
-        "given_probability": rounded(np.exp(-worst)),
+    doubts = losses + np.log(np.where(targets, rates, 1 - rates))
+    worst = np.arange(len(doubts)), doubts.argmax(1)
+    return doubts[worst], {
+        "doubtful_label": corpus.task.labels[worst[1]].tolist(),
+        "doubt": np.where(targets[worst], "wrongly given", "missing").tolist(),
+        "given_probability": rounded(np.exp(-losses[worst])),
     }
 
 
-def _doubt_score(task: Regression, logits: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, Columns]:
-    differences = task.deviation * (targets - task.targets(task.predictions(logits)))[:, 0]
+def _doubt_score(corpus: Corpus, logits: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, Columns]:
+    differences = (corpus.task.predictions(targets) - corpus.task.predictions(logits))[:, 0]
     return np.abs(differences), {"difference": rounded(differences)}
 
 

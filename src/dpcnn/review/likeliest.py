@@ -8,7 +8,7 @@ from dpcnn.tasks import MultiLabel, Regression, Task
 
 def likeliest_columns(task: Task, predictions: np.ndarray) -> Columns:
     if isinstance(task, Regression):
-        return {"likely_score": task.decide(predictions).tolist()}
+        return {"likely_score": rounded(task.decide(predictions), digits=6)}
     if isinstance(task, MultiLabel):
         return {"likely_labels": task.answers(task.decide(predictions))}
     return {
@@ -17,6 +17,5 @@ def likeliest_columns(task: Task, predictions: np.ndarray) -> Columns:
     }
 
 
-def rounded(probabilities: np.ndarray) -> list[float]:
-    """To the digits that a person reads."""
-    return [float(f"{probability:.3g}") for probability in probabilities]
+def rounded(values: np.ndarray, digits: int = 3) -> list[float]:
+    return [float(f"{value:.{digits}g}") for value in values]
