@@ -53,7 +53,7 @@ def many():
 
 @pytest.fixture(scope="module")
 def trained(many):
-    return trainer.train_linear(many, 0, Runtime.of("cpu", 1))
+    return trainer.train_linear(many, Config(), Runtime.of("cpu", 1))
 
 
 @pytest.mark.parametrize("hinge", [True, False])
@@ -79,7 +79,7 @@ def test_ridge_learns_scores_that_are_sums_of_words():
     effects, words = random.normal(size=30), random.integers(0, 30, (700, 4))
     texts, scores = [" ".join(row) for row in WORDS[words]], 50 + effects[words].sum(1)
     corpus = corpus_of(texts[:600], Scores(scores[:600]))
-    path = stored(trainer.train_linear(corpus, 0, Runtime.of("cpu", 1)))
+    path = stored(trainer.train_linear(corpus, Config(), Runtime.of("cpu", 1)))
     errors = corpus.task.predictions(path.scores(tokenize(texts[600:])))[:, 0] - scores[600:]
     assert np.sqrt(np.mean(errors**2)) < 0.3 * scores.std()
 
@@ -98,14 +98,14 @@ def test_every_row_of_a_small_corpus_is_scored_by_a_fit_that_never_saw_it(many, 
 
 
 def test_threads_change_no_weight(many, trained):
-    threaded = trainer.train_linear(many, 0, Runtime.of("cpu", 2))
+    threaded = trainer.train_linear(many, Config(), Runtime.of("cpu", 2))
     assert (matrix_of(threaded.final) != matrix_of(trained.final)).nnz == 0
 
 
 def test_when_time_is_up_one_round_is_all_and_it_shows_its_progress(many, monkeypatch, caplog):
     monkeypatch.setattr(clock, "_SECONDS_BETWEEN_NOTES", 0)
     with caplog.at_level(logging.INFO, "dpcnn"):
-        hurried = trainer.train_linear(many, 0, replace(Runtime.of("cpu", 1), deadline=time.monotonic() - 1))
+        hurried = trainer.train_linear(many, Config(), replace(Runtime.of("cpu", 1), deadline=time.monotonic() - 1))
     assert sum("Linear path: " in message for message in caplog.messages) == 4  # one epoch of each group of classes
     assert np.array_equal(hurried.unseen, many.valid)
     texts, labels = catalogue(240, seed=1)

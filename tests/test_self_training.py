@@ -77,7 +77,7 @@ def test_validation_labels_teach_only_the_refit():
     codes = corpus.labels.codes.copy()
     codes[corpus.valid] = (codes[corpus.valid] + 1) % 3
     both = [corpus, replace(corpus, labels=replace(corpus.labels, codes=codes))]
-    one, other = (with_answers(c, answer_pool(c, 0, runtime)) for c in both)
+    one, other = (with_answers(c, answer_pool(c, config, runtime)) for c in both)
     np.testing.assert_array_equal(one.targets(one.train), other.targets(one.train))
     assert not np.allclose(one.for_refit.targets(one.train), other.for_refit.targets(one.train), atol=0.01)
 

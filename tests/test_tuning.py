@@ -1,13 +1,18 @@
+import random
 import re
 import time
 import tomllib
 
 import pytest
+from conftest import make_examples, write_jsonl
 
 import dpcnn
-from dpcnn.training import pipeline
+from dpcnn.training import linear_tuning, pipeline
+from dpcnn.training.linear_tuning import SPACE
+from dpcnn.training.runtime import Runtime
 
 FIXED = ["--set=maps=8", "--set=batch_size=128", "--set=epochs=3", "--threads=1"]
+FIXED += [f"--set={name}=1.0" for name in SPACE]
 
 
 @pytest.fixture
@@ -29,6 +34,28 @@ def test_the_printed_settings_give_the_saved_model(clock, command, data_path, tm
     command("train", data_path, "-o", tmp_path / "default.dpcnn", *FIXED)
     default = dpcnn.load(tmp_path / "default.dpcnn").model.record["validation"]["loss"]
     assert f"Trial 1: validation loss {default:.4f}" in result.err
+
+
+def test_noisy_labels_get_a_better_linear_path_that_train_repeats(monkeypatch, command, tmp_path):
+    monkeypatch.setattr(linear_tuning, "_MOST_TRIALS", 8)
+    assemble = pipeline.assemble
+
+    def last_trial(*parts):
+        patch.setattr(Runtime, "seconds_left", 0.0)
+        return assemble(*parts)
+
+    texts, labels = make_examples(300)
+    labels[::4] = random.Random(0).choices(labels, k=75)
+    data = write_jsonl(tmp_path / "noisy.jsonl", texts, labels)
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "assemble", last_trial)
+        result = command("tune", data, "-o", tmp_path / "tuned.dpcnn", *FIXED[:4], "--set=linear_ngrams=1.0")
+    default, best = map(float, re.search(r"loss (\S+) with the defaults, and (\S+) at", result.err).groups())
+    settings = tomllib.loads(result.out)
+    assert best < default and settings["linear_cost"] < 1 and settings["linear_ngrams"] == 1
+    (tmp_path / "best.toml").write_text(result.out)
+    command("train", data, "-o", tmp_path / "again.dpcnn", "--config", tmp_path / "best.toml", "--threads=1")
+    assert (tmp_path / "again.dpcnn").read_bytes() == (tmp_path / "tuned.dpcnn").read_bytes()
 
 
 def test_the_study_survives_an_interruption(monkeypatch, clock, command, data_path, tmp_path):

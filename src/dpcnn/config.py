@@ -105,6 +105,12 @@ class Recipe:
     precision: Literal["auto", "float32"] = setting("auto", "`auto` multiplies in bfloat16 on hardware that has it")
     teacher: str | None = setting(None, "a transformer to distil")
 
+    # The linear path
+    linear_cost: float = setting(1.0, "its loss against its regulariser, as a multiple of the usual weight", 1e-3, 100)
+    linear_subwords: float = setting(1.0, "the scale of its subwords, as a multiple of the usual one", 0, 100)
+    linear_ngrams: float = setting(1.0, "the scale of its word n-grams, as a multiple of the usual one", 0, 100)
+    linear_evidence: float = setting(1.0, "how far it favours features that tell the class alone; 0 is TF-IDF", 0, 4)
+
     # Validation
     validation_share: float = setting(0.1, "held out, up to 10,000 rows, unless validation rows are given", high=0.5)
     validate_every: int | None = setting(None, "steps between validations; unset is once an epoch", 1)

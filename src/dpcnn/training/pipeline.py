@@ -69,7 +69,7 @@ def train(config: Config, data: Data, runtime: Runtime) -> Model:
             corpus = _self_train(config, inputs, corpus, runtime.part(0.35))
         if corpus.soft is not None:  # its texts bring new words
             inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train, corpus.sources)
-        linear = train_linear(corpus, config.seed, runtime.part(0.4)) if config.linear else None
+        linear = train_linear(corpus, config, runtime.part(0.4)) if config.linear else None
         return train_pyramid(size(config, corpus), inputs | view_inputs(views), corpus, linear, runtime, record)
 
 
@@ -178,7 +178,7 @@ def _self_train(config: Config, inputs: dict[str, Input], corpus: Corpus, runtim
         pyramid = to_light(network)
 
     def compute() -> list[torch.Tensor]:
-        answers = answer_pool(corpus, config.seed, runtime, pyramid)
+        answers = answer_pool(corpus, config, runtime, pyramid)
         return [torch.from_numpy(answers.held), torch.from_numpy(answers.final)]
 
     held, final = _stage(runtime, "answers", compute)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
+from dpcnn.config import Recipe
 from dpcnn.inference.linear import LinearPath
 from dpcnn.inference.pyramid import PyramidPath
 from dpcnn.text.bags import Features
@@ -41,11 +42,12 @@ _PRIOR_ROWS = 3  # added to each class, since few rows give noisy class shares
 _PRIOR_WEIGHTS, _WEIGHT_SPREAD = [1.5, 0.5, 0.5], 1.0  # of the linear path, naive Bayes and a pyramid
 
 
-def answer_pool(corpus: Corpus, seed: int, runtime: Runtime, pyramid: PyramidPath | None = None) -> Answers:
+def answer_pool(corpus: Corpus, recipe: Recipe, runtime: Runtime, pyramid: PyramidPath | None = None) -> Answers:
     """Few training rows give the weights by folds. With more, the validation rows do, and a `pyramid` may join in."""
     folds = [fold for fold in folds_of(corpus) if 0 < len(fold) < len(corpus.train)]
     subsets = [corpus.train, corpus.everything, *(np.setdiff1d(corpus.train, fold) for fold in folds)]
-    paths = fit_subsets(Problem(corpus, Entries.learn(corpus, seed), seed), subsets, runtime.part(0.4))
+    problem = Problem(corpus, Entries.learn(corpus, recipe.seed), recipe.seed, recipe=recipe)
+    paths = fit_subsets(problem, subsets, runtime.part(0.4))
     bayes = NaiveBayes(corpus, runtime)
 
     of_pyramid = [_scores(pyramid, corpus.tokens)] if pyramid else []

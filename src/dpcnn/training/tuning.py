@@ -1,4 +1,4 @@
-"""A search over the few settings that matter, with Optuna. The text is tokenised, and the linear path fitted, once."""
+"""A search over the few settings that matter, with Optuna: first the linear path's, and then the pyramid's."""
 
 import logging
 import math
@@ -21,10 +21,11 @@ from dpcnn.network import DPCNN
 from dpcnn.training import pipeline
 from dpcnn.training.checkpoint import Checkpoint
 from dpcnn.training.linear.trainer import train_linear
+from dpcnn.training.linear_tuning import CLEAR_WIN, tune_linear
 from dpcnn.training.loop import Loop
 from dpcnn.training.runtime import Runtime
 
-_CLEAR_WIN = 0.995  # a trial must beat the defaults' validation loss by more than luck would
+_LINEAR_SHARE = 0.35  # of the time
 
 log = logging.getLogger("dpcnn")
 
@@ -56,7 +57,11 @@ def tune(
             raise DPCNNError(
                 f"The time budget is too small: after start-up, a trial takes about {needed + 1:.0f} s. Give it more."
             )
-        linear = train_linear(corpus, config.seed, replace(runtime, checkpoint=kept)) if config.linear else None
+        linear = None
+        if config.linear:
+            found = kept.stage("settings", lambda: tune_linear(config, fixed, corpus, runtime.part(_LINEAR_SHARE)))
+            config, fixed = replace(config, **found), fixed | found
+            linear = train_linear(corpus, config, replace(runtime, checkpoint=kept))
         study = _study(config, space, state["trials"])
         while not state["best"] or (unfit < 5 and runtime.seconds_left > 0):
             trial = study.ask(space)
@@ -82,7 +87,7 @@ def tune(
                 log.info("Trial %s: validation loss %.4f.", number, record["value"])
                 if not state["best"] or record["value"] < state["best"]["bar"]:
                     content = torch.frombuffer(write_model(model).content, dtype=torch.uint8)
-                    bar = record["value"] * (1 if state["best"] else _CLEAR_WIN)
+                    bar = record["value"] * (1 if state["best"] else CLEAR_WIN)
                     state["best"] = {"bar": bar, "params": trial.params, "model": content}
             state["trials"].append(record)
             kept.save("trials", state)

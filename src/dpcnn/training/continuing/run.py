@@ -53,7 +53,7 @@ def continue_training(model: Model, settings: Mapping[str, Any], data: pipeline.
             return network
 
         start = starting_path(model.linear, corpus, places)
-        linear = train_linear(corpus, config.seed, runtime.part(0.4), start) if config.linear else None
+        linear = train_linear(corpus, config, runtime.part(0.4), start) if config.linear else None
         gentle = _for_fine_tuning(config, corpus, settings)
         continued = pipeline.train_pyramid(gentle, inputs, corpus, linear, runtime, {}, make_network=grown_network)
     if len(corpus.labelled) < _FEW_TO_CALIBRATE:

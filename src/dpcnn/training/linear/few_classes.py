@@ -31,8 +31,8 @@ def fit_dense(problem: Problem, subsets: Sequence[np.ndarray], clock: Clock) -> 
     def fit(subset: np.ndarray) -> LinearPath:
         weights = problem.weights(subset)
         targets = corpus.targets if subset is subsets[0] else corpus.for_refit.targets
-        variances = variances_of(Counts.of(vectors, targets, weights, outputs), entries.orders)
-        solver = Solver(vectors, targets, cost * weights, variances, hinge, problem.start)
+        variances = variances_of(Counts.of(vectors, targets, weights, outputs), entries.orders, problem.recipe)
+        solver = Solver(vectors, targets, cost * problem.recipe.linear_cost * weights, variances, hinge, problem.start)
         del variances  # the solver has a copy, of up to 120 MB
         solver.run(_EPOCHS, problem.seed, clock, share=1 / len(subsets))
         rows = solver.weights.copy()

@@ -114,8 +114,9 @@ class _Fitter:
         counts = replace(
             counts, frequencies=counts.frequencies[features], squares=counts.squares[features], targets=inside
         )
-        variances = class_variances(counts, self.entries.orders[features])
-        solver = Solver(vectors, targets, _COST * weights, variances, hinge=True, start=self._start_of(group))
+        variances = class_variances(counts, self.entries.orders[features], self.problem.recipe)
+        costs = _COST * self.problem.recipe.linear_cost * weights
+        solver = Solver(vectors, targets, costs, variances, hinge=True, start=self._start_of(group))
         solver.run(_EPOCHS, self.problem.seed, self.clock, self.group_share)
         class_sizes = self.class_sizes[group]
         room = _MOST_WEIGHTS * len(class_sizes) // self.classes

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpcnn.compiled import kernel, vectorised
+from dpcnn.config import Recipe
 from dpcnn.training.linear.solver import Targets
 from dpcnn.training.linear.vectors import Block, Vectors
 
@@ -39,28 +40,33 @@ class Counts:
         return cls(documents, frequencies, squares, sums)
 
 
-def class_variances(counts: Counts, orders: np.ndarray) -> np.ndarray:
+def class_variances(counts: Counts, orders: np.ndarray, recipe: Recipe) -> np.ndarray:
     """`[features, classes]`, for features that span `orders` tokens each (0 for a subword)."""
     shares = (counts.targets.sum(0, np.float64) + 1) / (counts.frequencies.sum(dtype=np.float64) + 2)
     evidence = _log_count_ratios(counts.targets, counts.frequencies, shares)
-    return _normalised(evidence, _inverse_frequencies(counts), counts, orders)
+    return _normalised(evidence, _inverse_frequencies(counts), counts, orders, recipe)
 
 
-def score_variances(counts: Counts, orders: np.ndarray) -> np.ndarray:
+def score_variances(counts: Counts, orders: np.ndarray, recipe: Recipe) -> np.ndarray:
     """`[features, 1]`, for standardised scores. A feature's evidence is the mean score of its documents."""
     evidence = np.abs(counts.targets) / (counts.frequencies[:, None] + _MEAN_SMOOTHING)
-    return _normalised(evidence, _inverse_frequencies(counts) ** 2, counts, orders)  # squared: 0.3% less error
+    rarity = _inverse_frequencies(counts) ** 2  # squared: 0.3% less error
+    return _normalised(evidence, rarity, counts, orders, recipe)
 
 
 def _inverse_frequencies(counts: Counts) -> np.ndarray:
     return np.log((counts.documents + 1) / (counts.frequencies + 1)) + 1
 
 
-def _normalised(evidence: np.ndarray, rarity: np.ndarray, counts: Counts, orders: np.ndarray) -> np.ndarray:
+def _normalised(
+    evidence: np.ndarray, rarity: np.ndarray, counts: Counts, orders: np.ndarray, recipe: Recipe
+) -> np.ndarray:
     """Variances under which a document's squared norm is 1 on average, as with TF-IDF. They overwrite `evidence`."""
+    scales = _FEATURE_SCALES * np.array([recipe.linear_subwords, 1, recipe.linear_ngrams, recipe.linear_ngrams], "f4")
     variances = evidence
+    variances **= recipe.linear_evidence
     variances += _LEAST_EVIDENCE
-    variances *= (_FEATURE_SCALES[orders] ** 2 * rarity)[:, None]
+    variances *= (scales[orders] ** 2 * rarity)[:, None]
     squared_norms = np.einsum("f,fo->o", counts.squares, variances) / max(counts.documents, 1e-9)
     variances /= squared_norms + 1e-9
     return variances

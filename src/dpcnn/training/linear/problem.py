@@ -1,9 +1,10 @@
 """What is to be fitted, whichever way that is done."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from dpcnn.config import Recipe
 from dpcnn.inference.linear import LinearPath
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.linear.entries import Entries
@@ -15,6 +16,7 @@ class Problem:
     entries: Entries
     seed: int
     start: LinearPath | None = None  # the mean of the weights' prior; a fit is then the change to it
+    recipe: Recipe = field(default_factory=Recipe)
 
     def weights(self, documents: np.ndarray) -> np.ndarray:
         """A weight for each document of the corpus, which is 0 for all but these."""

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import torch
 
+from dpcnn.config import Recipe
 from dpcnn.inference.linear import LinearPath
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.finishing.truth import affordable
@@ -35,10 +36,10 @@ class TrainedLinear:
     scores: np.ndarray  # of those, from fits that did not learn from them
 
 
-def train_linear(corpus: Corpus, seed: int, runtime: Runtime, start: LinearPath | None = None) -> TrainedLinear:
+def train_linear(corpus: Corpus, recipe: Recipe, runtime: Runtime, start: LinearPath | None = None) -> TrainedLinear:
     """With a `start`, what is fitted is the change to it."""
     log.info("Fitting the linear path.")
-    problem = Problem(corpus, Entries.learn(corpus, seed), seed, start)
+    problem = Problem(corpus, Entries.learn(corpus, recipe.seed), recipe.seed, start, recipe)
 
     def compute() -> dict[str, torch.Tensor]:
         return {name: torch.from_numpy(array) for name, array in _fit_all(problem, runtime).items()}
