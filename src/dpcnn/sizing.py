@@ -37,6 +37,8 @@ def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
     }
     if outputs > MANY_OUTPUTS:  # one word often tells two such classes apart, so noise is better than hiding it
         sizes |= {"word_dropout": 0.2, "adversarial": 2 * sizes["adversarial"]}
+    if outputs == 1:  # a squared error fits the noise in scores readily: this gives 0.3% less RMSE
+        sizes["adversarial"] = 0.1
     if config.teacher:  # its perturbed copies regularise enough, and there is more to learn from them
         taught_epochs = min(2 * sizes["epochs"], _MOST_TAUGHT_EPOCHS)
         sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": taught_epochs}

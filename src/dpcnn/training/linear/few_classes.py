@@ -14,7 +14,7 @@ from dpcnn.training.linear.solver import Solver
 from dpcnn.training.linear.vectors import Vectors
 
 # The weight of the loss against the regulariser's. Noisy labels would like half as much, and clean ones a little more.
-_SVM_COST, _RIDGE_COST = 1.3, 0.8
+_SVM_COST, _RIDGE_COST = 1.1, 0.8
 _COST_WITH_START = 0.5  # times those: a prior that has learnt from data deserves more trust
 _EPOCHS = 6
 

@@ -15,7 +15,7 @@ from dpcnn.training.linear.solver import Targets
 from dpcnn.training.linear.vectors import Block, Vectors
 
 # Of a subword, a word, a 2-gram and a 3-gram. A word has some twenty subwords, which would otherwise outweigh it.
-_FEATURE_SCALES = np.array([0.4, 1.0, 0.9, 0.5], np.float32)
+_FEATURE_SCALES = np.array([0.33, 1.0, 0.9, 0.5], np.float32)
 _COUNT_SMOOTHING = 0.8  # added to both counts of the naive-Bayes ratio
 _MEAN_SMOOTHING = 2.0  # documents of average score that are added to a feature's own; 1 to 4 do as well
 _LEAST_EVIDENCE = 0.05  # a feature that says nothing alone may still help beside others
