@@ -17,6 +17,7 @@ from speed import rate
 
 import dpcnn
 from dpcnn.config import configure
+from dpcnn.tasks import SingleLabel
 from dpcnn.training.runtime import Runtime
 from dpcnn.training.teaching.teacher import Teacher
 
@@ -35,16 +36,14 @@ def measure(folder, name):
         figures = run(folder, variant, name, rest_unlabeled=variant == "teacher" and ":" in name, **VARIANTS[variant])
         points[title] = figures["error"], rate(dpcnn.load(model_path(variant, name), 1).predict, texts)
     torch.set_num_threads(1)
-    teacher = Teacher(ENCODER, sorted(set(training[1])))  # an untrained head is as fast as a trained one
-    answer = partial(
-        teacher.answer, multilabel=False, config=configure({"precision": "float32"}), runtime=Runtime.of("cpu")
-    )
+    teacher = Teacher(ENCODER, SingleLabel(sorted(set(training[1]))))  # an untrained head is as fast as a trained one
+    answer = partial(teacher.answer, config=configure({"precision": "float32"}), runtime=Runtime.of("cpu"))
     return points | {"the teacher (MiniLM)": (figures["teacher"], rate(answer, texts[:500], 1))}
 
 
 def frozen_error(folder, name):
     """The cheaper kind of teacher: logistic regression on the encoder's frozen sentence vectors."""
-    teacher = Teacher(ENCODER, [0, 1]).eval()
+    teacher = Teacher(ENCODER, SingleLabel([0, 1])).eval()
     teacher.head = torch.nn.Identity()
 
     def vectors(texts):

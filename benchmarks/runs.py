@@ -76,9 +76,21 @@ def peak_gigabytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e6
 
 
+def _keep_teachers():
+    from dpcnn.training.teaching.teacher import Teacher
+
+    teachers, fine_tune = [], Teacher.fine_tune
+    Teacher.fine_tune = lambda teacher, *arguments: teachers.append(teacher) or fine_tune(teacher, *arguments)
+    return teachers
+
+
 def _measure(folder, variant, name, threads, views, rest_unlabeled, settings):
+    from dpcnn.config import Config
+    from dpcnn.training.runtime import Runtime
+
     (texts, labels), (test, answers) = read(folder, name, "train"), read(folder, name, "test")
     rest = sorted(set(read(folder, name.partition(":")[0], "train")[0]) - set(texts)) if rest_unlabeled else None
+    teachers = _keep_teachers() if "teacher" in settings else []
     estimator, seconds, assemble_again = fit(texts, labels, threads, views, rest, **settings)
     memory, path, model = peak_gigabytes(), model_path(variant, name), estimator.predictor_.model
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -88,6 +100,8 @@ def _measure(folder, variant, name, threads, views, rest_unlabeled, settings):
     figures = {"error": error(task, logits, targets), "task": task.name, "rows": len(test), "seconds": seconds}
     figures |= {"GB": memory, "MB": path.stat().st_size / 1e6, "int8": model.pyramid.graph.quantised}
     figures |= {"validation": model.record.get("validation")} | calibration_figures(model, tokens, targets)
+    for teacher in teachers:
+        figures["teacher"] = error(task, teacher.answer(test, Config(), Runtime.of(None, threads)), targets)
     if model.linear:
         exact = assemble_again(compress=False, early_exit=False)
         figures["float32"] = error(exact.task, exact.logits(tokens), targets)
