@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
 
 from dpcnn import DPCNNClassifier, DPCNNError, load
+from dpcnn.config import configure
 
 QUICK = TINY | {"epochs": 1, "batch_size": 64}
 
@@ -124,7 +125,7 @@ def test_a_parameter_wins_over_the_settings(examples):
     settings = QUICK | {"preset": "paper", "seed": 3, "depth": 3}
     recipe = DPCNNClassifier(epochs=2, threads=1, settings=settings).fit(*examples).predictor_.model.recipe
     assert (recipe["epochs"], recipe["preset"], recipe["seed"]) == (2, "paper", 3)
-    config = DPCNNClassifier("tutorial", random_state=5, settings=settings)._config()
+    config = configure(DPCNNClassifier("tutorial", random_state=5, settings=settings)._settings())
     assert (config.epochs, config.preset, config.seed) == (1, "tutorial", 5)
 
 

@@ -178,7 +178,7 @@ def rebuilt(kind="views", description=(), arrays=()):
         (lambda: rebuilt()[:-9], "damaged"),
         (lambda: rebuilt()[:-4] + b"\xff" * 4, "damaged"),
         (lambda: rebuilt("model"), "is a model file, and a views file is needed"),
-        (lambda: rebuilt().replace(b'format\\": 1', b'format\\": 9'), "Upgrade"),
+        (lambda: rebuilt().replace(b'format\\": 2', b'format\\": 9'), "Upgrade"),
         (lambda: rebuilt(description={"splitting": None}), "damaged"),
         (lambda: rebuilt(arrays={"bow9.keys": np.zeros(99, np.uint64)}), "damaged"),
         (lambda: rebuilt(arrays={"bow9.bias": np.zeros(99, np.float32)}), "damaged"),

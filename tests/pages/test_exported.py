@@ -137,7 +137,7 @@ def page(browser, folder):
         yield page
         page.close()
         server.shutdown()
-    assert problems == []
+    assert set(problems) <= {"No available adapters."}  # Chromium says so when the full runtime looks for a GPU
 
 
 @needs_web

@@ -1,5 +1,6 @@
 """Data parallelism: every process holds the whole network, and takes its share of each batch."""
 
+import io
 from collections.abc import Callable
 from typing import Any
 
@@ -28,10 +29,14 @@ def sum_gradients(optimizer: Optimizer) -> None:
 
 def from_first_process(compute: Callable[[], Any]) -> Any:
     """For a stage that is not split: one process does it, and all get the result."""
-    box = [compute() if rank() == 0 else None]
-    if world_size() > 1:
-        distributed.broadcast_object_list(box, device=torch.device("cpu"))
-    return box[0]
+    if world_size() == 1:
+        return compute()
+    saved = io.BytesIO()  # plain pickling, which a broadcast would use, fails on tensors of unsigned integers
+    if rank() == 0:
+        torch.save(compute(), saved)
+    box = [saved.getvalue()]
+    distributed.broadcast_object_list(box, device=torch.device("cpu"))
+    return torch.load(io.BytesIO(box[0]), weights_only=True)
 
 
 def require_agreement(value: Any, otherwise: str) -> None:
