@@ -148,9 +148,8 @@ def test_every_kind_of_model_and_the_example_page_in_chromium(models, page, mode
         shown = page.locator("li").first.inner_text()
         assert float(shown.removeprefix(f"{answer['label']}: ").removesuffix("%")) / 100 == answer["probability"]
 
-    # The example has the smallest build of the runtime. This one is what `import "onnxruntime-web"` gives.
     script = """async (name) => {
-        const ort = await import("./node_modules/onnxruntime-web/dist/ort.bundle.min.mjs");
+        const ort = await import("./node_modules/onnxruntime-web/dist/ort.wasm.min.mjs");
         const { runBatches } = await import("./web_runner.mjs");
         return runBatches(ort, `${name}.onnx`, await (await fetch("batches.json")).json());
     }"""
