@@ -51,15 +51,17 @@ def installed_files(*wanted):
 
 def first_answer(folder, command):
     began = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
-        line = process.stdout.readline()
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        line = next((line for line in process.stdout if line.startswith(("[", "Serving"))), None)
         if not line:
             sys.exit(f"No answer from {command}")
         if address := re.search(r"http://127\.0\.0\.1:\d+", line):
             body, headers = json.dumps({"texts": [TEXT]}).encode(), {"Content-Type": "application/json"}
             urlopen(Request(f"{address[0]}/predict", body, headers)).close()
             process.terminate()
-        return time.perf_counter() - began
+        seconds = time.perf_counter() - began
+        process.communicate()
+    return seconds
 
 
 def report(model):
