@@ -1,7 +1,7 @@
 """The exported file: python benchmarks/export.py CORPORA SECTION [NAME...]
 
 The sections are agreement, speed, length and browser, on the named corpora or on all. Models come from accuracy.py's
-cache, or are trained. `paper/trec` names another variant than `auto`. The browser needs what `make test` installs.
+cache, or are trained. `paper/trec` names one of its other variants. The browser needs what `make test` installs.
 """
 
 import random
