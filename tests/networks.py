@@ -10,7 +10,7 @@ import torch
 from reference import SHAPES, WORDS, Shape, key, make_documents, rows_of
 
 from dpcnn.config import configure
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.network import DPCNN
 from dpcnn.pretrained.inputs import gather_inputs, view_inputs
 from dpcnn.pretrained.views import Views
@@ -55,7 +55,10 @@ def make_views(dim=4):
     for name, entries, order in [("bow9", grams, 1), ("ngram5", grams + longer, 3)]:
         keys = np.array([key(*gram) for gram in entries], np.uint64)
         rows = random.standard_normal((len(keys) + 1, dim), np.float32)
-        layers[name] = Table.of(Vocabulary(keys, Features((int(name[-1]),), order, binary=True)), rows[1:]), rows[0]
+        layers[name] = (
+            EmbeddingTable.of(Vocabulary(keys, Features((int(name[-1]),), order, binary=True)), rows[1:]),
+            rows[0],
+        )
     return Views.of("words", False, layers)
 
 

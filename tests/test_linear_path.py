@@ -6,7 +6,7 @@ from scipy import sparse
 
 from dpcnn.inference.archive import Archive
 from dpcnn.inference.linear import LinearPath, SparseTable
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.text.alphabet import build_alphabet
 from dpcnn.text.bags import Features
 from dpcnn.text.encoder import learn_vocabulary
@@ -22,7 +22,10 @@ def random_paths(classes=300):
     random = np.random.default_rng(0)
     weights = random.normal(size=(len(vocabulary), classes)) * (random.random((len(vocabulary), classes)) < 0.05)
     weights[-1] = 0
-    dense, bias = Table.of(vocabulary, weights.astype(np.float32)), random.normal(size=classes).astype(np.float32)
+    dense, bias = (
+        EmbeddingTable.of(vocabulary, weights.astype(np.float32)),
+        random.normal(size=classes).astype(np.float32),
+    )
     rows = sparse.csr_array(dense.rows)
     parts = rows.indptr.astype(np.uint32), rows.indices.astype(np.uint16), rows.data, dense.scales
     return LinearPath(dense, bias), LinearPath(SparseTable(dense.vocabulary, *parts, classes), bias)

@@ -18,7 +18,7 @@ from dpcnn.export.standalone.tables import StoredTable
 from dpcnn.export.standalone.tokenizer import tokenize
 from dpcnn.export.standalone.utf8 import END, decode
 from dpcnn.inference.linear import LinearPath, SparseTable
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.text.alphabet import build_alphabet
 from dpcnn.text.bags import Features
 from dpcnn.text.encoder import Vocabulary, learn_vocabulary
@@ -137,7 +137,7 @@ def make_table(features, width=3, projected=False):
     generator = np.random.default_rng(0)
     rows = generator.normal(size=(len(vocabulary), 2 if projected else features.slots * width)).astype(np.float32)
     projection = generator.normal(size=(2, features.slots * width)).astype(np.float32) if projected else None
-    return Table(vocabulary, rows, np.ones(len(rows), np.float32), projection)
+    return EmbeddingTable(vocabulary, rows, np.ones(len(rows), np.float32), projection)
 
 
 BATCHES = [make_texts(1, 40), make_texts(2, 3), [""], ["", ""], ["a"], ["zz"], ["abab" * 100]]
@@ -182,7 +182,9 @@ def as_sparse(table):
     return SparseTable(table.vocabulary, starts, columns, table.rows[kept], table.scales, kept.shape[1]).quantised()
 
 
-@pytest.mark.parametrize("form", [lambda table: table, Table.quantised, as_sparse], ids=["float32", "int8", "sparse"])
+@pytest.mark.parametrize(
+    "form", [lambda table: table, EmbeddingTable.quantised, as_sparse], ids=["float32", "int8", "sparse"]
+)
 @pytest.mark.parametrize("features", [Features(order=3, subwords=2, folded=True), Features(subwords=2), Features()])
 def test_linear_scores_agree(features, form):
     path = LinearPath(form(make_table(features)), np.array([1, 2, 3], np.float32))

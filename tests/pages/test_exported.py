@@ -25,7 +25,7 @@ from dpcnn.export.standalone.model import spell_model
 from dpcnn.inference.calibration import Calibration
 from dpcnn.inference.model import Model
 from dpcnn.inference.routing import Mix
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.tasks import Regression, SingleLabel
 
 HERE = Path(__file__).parent
@@ -43,7 +43,7 @@ def models(model_path, multilabel_path, examples, tmp_path_factory):
     vectors = tmp_path_factory.mktemp("vectors")
     tokenizer, int8 = make_pyramid(examples[0], 3, True, pretrained=save_bert(vectors), hidden=256)
     table = trained.linear.table
-    exact = Table(table.vocabulary, table.rows / np.float32(table.rows.std()), table.scales * table.rows.std())
+    exact = EmbeddingTable(table.vocabulary, table.rows / np.float32(table.rows.std()), table.scales * table.rows.std())
     sparse = replace(trained.linear, table=as_sparse(exact))
     return {
         "model": trained,

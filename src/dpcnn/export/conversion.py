@@ -16,7 +16,7 @@ from dpcnn.inference.format_1 import require_named_weights
 from dpcnn.inference.graph import Graph
 from dpcnn.inference.model import Model
 from dpcnn.inference.pyramid import PyramidPath
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.network import DPCNN
 from dpcnn.network.embedding import BagEmbedding
 from dpcnn.text.inputs import Input
@@ -86,9 +86,9 @@ def exact_weights(graph: Graph) -> dict[str, np.ndarray]:
     return weights
 
 
-def _table(embedding: BagEmbedding, reversible: bool) -> Table:
+def _table(embedding: BagEmbedding, reversible: bool) -> EmbeddingTable:
     projection = as_array(embedding.projection.weight.T / _divisors(embedding)) if embedding.projection else None
-    return Table.of(embedding.vocabulary, as_array(embedding.weight), projection, reversible)
+    return EmbeddingTable.of(embedding.vocabulary, as_array(embedding.weight), projection, reversible)
 
 
 def _divisors(embedding: BagEmbedding) -> torch.Tensor | int:

@@ -27,7 +27,7 @@ from typing import Any
 import numpy as np
 
 from dpcnn.compiled import inlined, lean
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary
 from dpcnn.text.tokenizer import Tokens
@@ -95,7 +95,7 @@ class SparseTable:
 
 @dataclass(frozen=True, eq=False)
 class LinearPath:
-    table: Table | SparseTable
+    table: EmbeddingTable | SparseTable
     bias: np.ndarray
 
     @property
@@ -111,9 +111,9 @@ class LinearPath:
 
     @classmethod
     def read(cls, description: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "LinearPath":
-        form = SparseTable if "linear.starts" in arrays else Table
+        form = SparseTable if "linear.starts" in arrays else EmbeddingTable
         path = cls(form.read("linear", description, arrays), arrays["linear.bias"])
-        if form is Table and path.shape[1:] != list(path.bias.shape):
+        if form is EmbeddingTable and path.shape[1:] != list(path.bias.shape):
             raise ValueError("the linear path's table and bias do not fit together")
         return path
 

@@ -15,7 +15,7 @@ from dpcnn.inference.linear import LinearPath
 from dpcnn.inference.model import Model
 from dpcnn.inference.pyramid import PyramidPath
 from dpcnn.inference.routing import Mix
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.tasks import describe_task, read_task
 from dpcnn.text.alphabet import is_alphabet
 from dpcnn.text.tokenizer import Tokenizer
@@ -63,7 +63,7 @@ def _model(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> Model:
     architecture = Architecture(**shape | {"region_sizes": tuple(shape["region_sizes"])})
     if not is_alphabet(arrays["alphabet"]):
         raise ValueError("its character table is unsound")
-    tables = {name: Table.read(name, features, arrays) for name, features in description["tables"].items()}
+    tables = {name: EmbeddingTable.read(name, features, arrays) for name, features in description["tables"].items()}
     weights = {name.removeprefix(_WEIGHTS): array for name, array in arrays.items() if name.startswith(_WEIGHTS)}
     graph = Graph(arrays["graph"].tobytes(), weights, description["graph"]["uses"])
     path = format_1.Format1Pyramid if description["graph"]["format"] == 1 else PyramidPath

@@ -9,7 +9,7 @@ import numpy as np
 from dpcnn.compiled import lean
 from dpcnn.config import Architecture
 from dpcnn.inference.graph import Graph
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.text.encoder import crop, encode
 from dpcnn.text.hashing import find_all
 from dpcnn.text.layout import Level, count_regions, lengths_by_level, shares_of
@@ -25,7 +25,7 @@ _REACH_OF_REGIONS = 32  # tokens: more than the widest region sees
 @dataclass(frozen=True, eq=False)
 class PyramidPath:
     architecture: Architecture
-    tables: dict[str, Table]
+    tables: dict[str, EmbeddingTable]
     graph: Graph
 
     def scores(self, tokens: Tokens) -> np.ndarray:

@@ -16,7 +16,7 @@ _LINE = 64  # bytes
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class EmbeddingTable:
     vocabulary: Vocabulary
     rows: np.ndarray  # [entries, slots * width], or word vectors that `projection` takes there
     scales: np.ndarray
@@ -25,7 +25,7 @@ class Table:
     @classmethod
     def of(
         cls, vocabulary: Vocabulary, rows: np.ndarray, projection: np.ndarray | None = None, reversible: bool = False
-    ) -> "Table":
+    ) -> "EmbeddingTable":
         """The quickest float32 table with the same sums as the trained one, and unless `reversible` the smallest.
 
         Each known word's subwords are summed now, and not in every prediction. `unfolded` reverses that.
@@ -51,7 +51,7 @@ class Table:
         return vocabulary, rows
 
     @classmethod
-    def read(cls, name: str, features: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Table":
+    def read(cls, name: str, features: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "EmbeddingTable":
         keys, rows, scales = (arrays[f"{name}.{part}"] for part in ("keys", "rows", "scales"))
         settings: dict[str, Any] = {**features, "sizes": tuple(features["sizes"])}
         vocabulary = Vocabulary(keys, Features(**settings))
@@ -68,7 +68,7 @@ class Table:
             parts["bounds"], parts["letters"] = self.vocabulary.spelling()
         return asdict(self.vocabulary.features), {f"{name}.{key}": a for key, a in parts.items() if a is not None}
 
-    def quantised(self) -> "Table":
+    def quantised(self) -> "EmbeddingTable":
         scales = np.maximum(np.abs(self.rows).max(1, initial=0) / 127, np.float32(1e-20))
         return replace(self, rows=np.rint(self.rows / scales[:, None]).astype(np.int8), scales=scales)
 
@@ -76,14 +76,14 @@ class Table:
     def prunable(self) -> bool:
         return self.vocabulary.tallies is not None and self.vocabulary.features.unknown < 0
 
-    def pruned(self, kept: int) -> "Table":
+    def pruned(self, kept: int) -> "EmbeddingTable":
         """Only the rows that move the sums most, by their size and how often training met them."""
         vocabulary = self.vocabulary
         assert vocabulary.tallies is not None
         worth = np.linalg.norm(self.rows.astype(np.float32), axis=1) * self.scales * vocabulary.tallies["count"] ** 0.5
         chosen = np.sort(most_frequent(worth, kept, 0))
         vocabulary = Vocabulary(vocabulary.keys[chosen], vocabulary.features)
-        return Table(vocabulary, self.rows[chosen], self.scales[chosen], self.projection)
+        return EmbeddingTable(vocabulary, self.rows[chosen], self.scales[chosen], self.projection)
 
     def sum(self, bags: Bags) -> np.ndarray:
         return _sum_bags(*self._by_slot, *bags)

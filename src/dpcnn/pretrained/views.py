@@ -8,7 +8,7 @@ import numpy as np
 
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.archive import Archive
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.text.inputs import Input
 
 
@@ -17,7 +17,7 @@ class Views:
     archive: Archive
 
     @classmethod
-    def of(cls, tokens: str, keep_case: bool, layers: dict[str, tuple[Table, np.ndarray]]) -> "Views":
+    def of(cls, tokens: str, keep_case: bool, layers: dict[str, tuple[EmbeddingTable, np.ndarray]]) -> "Views":
         """From each view's hidden layer, a table and a bias, and the way that their text was split."""
         features: dict[str, Any] = {}
         arrays: dict[str, np.ndarray] = {}
@@ -45,6 +45,6 @@ class Views:
     def inputs(self) -> dict[str, Input]:
         inputs, arrays = {}, self.archive.arrays
         for name, features in self.archive.description["tables"].items():
-            table = Table.read(name, features, arrays)
+            table = EmbeddingTable.read(name, features, arrays)
             inputs[name] = Input(table.vocabulary, rows=table.rows, frozen=True, view_bias=arrays[f"{name}.bias"])
         return inputs

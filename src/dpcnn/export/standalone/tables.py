@@ -11,13 +11,13 @@ from dpcnn.export.standalone.index import Index
 from dpcnn.export.standalone.runs import reduce_runs, with_neutral_row
 from dpcnn.export.standalone.tokenizer import Tokens
 from dpcnn.export.standalone.values import Value
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 
 
 class StoredTable:
     """A table as constants of a graph. It stays as small as in the model: rows are widened only once gathered."""
 
-    def __init__(self, graph: Graph, table: Table) -> None:
+    def __init__(self, graph: Graph, table: EmbeddingTable) -> None:
         self.features, self.index = table.vocabulary.features, Index.of(table.vocabulary)
         rows, slots = self.index.arrange(table.rows), self.features.slots
         self._scales = graph.constant(self.index.arrange(table.scales))

@@ -8,7 +8,7 @@ import torch
 from dpcnn.config import Config
 from dpcnn.export.conversion import stored_inputs
 from dpcnn.inference.model import Model
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.network import DPCNN
 from dpcnn.text.encoder import Vocabulary, region_vocabulary
 from dpcnn.text.hashing import find_all
@@ -58,7 +58,7 @@ def _grown_table(config: Config, model: Model, corpus: Corpus) -> tuple[Vocabula
     folded = np.zeros((len(vocabulary), table.rows.shape[1]), np.float32)
     folded[known] = table.rows[old_rows[known]] * table.scales[old_rows[known], None]
     # Words that the new texts spell get their subwords taken out again. The others will not be read in training.
-    vocabulary, weights = Table(vocabulary, folded, np.ones(len(folded), np.float32)).unfolded()
+    vocabulary, weights = EmbeddingTable(vocabulary, folded, np.ones(len(folded), np.float32)).unfolded()
     weights[~known] = table.rows[-1] * table.scales[-1] if features.unknown >= 0 else 0
     return vocabulary, weights
 

@@ -14,6 +14,7 @@ from dpcnn.inference.routing import Mix
 from dpcnn.network import DPCNN
 from dpcnn.sizing import MANY_OUTPUTS
 from dpcnn.tasks import MultiLabel, Regression, SingleLabel
+from dpcnn.text.hashing import find_all
 from dpcnn.text.tokenizer import Tokens
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.finishing.calibration import best_threshold, fit_penalty, fit_tail
@@ -81,7 +82,7 @@ def assemble(
     }
     if "words" in network.tables and (words := network.tables["words"].vocabulary.words):
         # How many of the table's first rows are words, which their keys alone do not show.
-        record["words"] = int(np.isin(words.keys[words.words], pyramid.tables["words"].vocabulary.keys).sum())
+        record["words"] = int((find_all(pyramid.tables["words"].vocabulary.index, words.keys[words.words]) >= 0).sum())
     if len(true := np.flatnonzero(valid < len(corpus.labels))):  # proxies cannot say how good the model is
         figures = _figures(model, held_out.take(true), effective_rows(corpus.groups[valid[true]]))
         record["validation"] = figures | record.get("validation", {})

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dpcnn.inference.linear import LinearPath, SparseTable
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.text.encoder import Vocabulary
 from dpcnn.text.hashing import find_all
 from dpcnn.text.tokenizer import Tokens
@@ -17,7 +17,7 @@ Matrix: TypeAlias = np.ndarray | sparse.sparray
 def matrix_of(path: LinearPath) -> Matrix:
     """In float32."""
     table = path.table
-    if isinstance(table, Table):
+    if isinstance(table, EmbeddingTable):
         return table.rows * table.scales[:, None]
     weights = table.values * table.scales[table.owners]
     places = table.columns.astype(np.int32), table.starts.astype(np.int32)
@@ -27,7 +27,7 @@ def matrix_of(path: LinearPath) -> Matrix:
 def path_of(vocabulary: Vocabulary, weights: Matrix, bias: np.ndarray) -> LinearPath:
     scales = np.ones(weights.shape[0], np.float32)
     if isinstance(weights, np.ndarray):
-        return LinearPath(Table(vocabulary, np.ascontiguousarray(weights), scales), bias)
+        return LinearPath(EmbeddingTable(vocabulary, np.ascontiguousarray(weights), scales), bias)
     rows = weights.tocsr()
     starts, columns = rows.indptr.astype(np.uint32), rows.indices.astype(np.uint16)
     return LinearPath(SparseTable(vocabulary, starts, columns, rows.data, scales, len(bias)), bias)

@@ -12,7 +12,7 @@ import numpy as np
 from dpcnn.compiled import kernel
 from dpcnn.config import Config
 from dpcnn.errors import DPCNNError
-from dpcnn.inference.tables import Table
+from dpcnn.inference.tables import EmbeddingTable
 from dpcnn.pretrained.views import Views
 from dpcnn.text.bags import Bags, Features
 from dpcnn.text.encoder import Vocabulary, make_tokenizer
@@ -74,7 +74,7 @@ def pretrain_views(config: Config, tokens: Tokens, documents: np.ndarray, runtim
         results = {name: job.result() for name, job in jobs.items()}
         bar.reach(1)
         bar.note("loss " + ", ".join(f"{loss:.2f} ({name})" for name, (_, loss) in results.items()))
-    layers = {name: (Table.of(views[name], hidden[:-1]), hidden[-1]) for name, (hidden, _) in results.items()}
+    layers = {name: (EmbeddingTable.of(views[name], hidden[:-1]), hidden[-1]) for name, (hidden, _) in results.items()}
     return Views.of(config.tokens, config.keep_case, layers)
 
 
