@@ -1,6 +1,7 @@
 """Finding wrong labels, disagreeing copies and overlapping classes."""
 
 import csv
+import json
 import random
 
 import numpy as np
@@ -126,3 +127,10 @@ def test_neighbours_are_those_of_a_plain_search():
     plain = vectors @ vectors.T * (1 - np.eye(80))
     np.testing.assert_allclose(cosines, -np.sort(-plain)[:, :5], atol=1e-5)
     np.testing.assert_allclose(np.take_along_axis(plain, neighbours, 1) * (cosines > 0), cosines, atol=1e-5)
+
+
+def test_single_labels_of_a_fasttext_file_are_not_written_as_lists(command, examples, tmp_path):
+    data, output = tmp_path / "rows.txt", tmp_path / "audit.jsonl"
+    data.write_text("".join(f"__label__{label} {text}\n" for text, label in zip(*examples, strict=True)))
+    command("audit", data, "-o", output)
+    assert sorted(json.loads(line)["label"] for line in output.read_text().splitlines()) == sorted(examples[1])

@@ -37,7 +37,7 @@ def test_fresh_rows_reach_the_precision_and_most_are_answered():
 
 def test_equal_probabilities_are_answered_together():
     probabilities, right = np.repeat([0.9, 0.6], 200), np.arange(400) < 300
-    assert _lowest_threshold(_Answers(np.arange(400), probabilities, right), 0.9) == 0.9
+    assert _lowest_threshold(_Answers(np.arange(400), probabilities, right), 0.9) == pytest.approx(0.898)
 
 
 def test_the_figures_are_those_of_the_stored_model(model_path, rows, tmp_path):

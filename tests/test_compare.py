@@ -1,8 +1,10 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
+import pandas
 import pytest
 from conftest import write_jsonl
 from scripted import classifier, numbered, regressor
@@ -11,6 +13,9 @@ from sklearn.metrics import f1_score
 import dpcnn
 from dpcnn.data.labels import Scores, encode_labels
 from dpcnn.errors import DPCNNError
+from dpcnn.inference.model_file import write_model
+from dpcnn.inference.predictor import Predictor
+from dpcnn.reporting.changes import comparison_remarks
 from dpcnn.review.compare import compare_examples
 
 
@@ -116,3 +121,20 @@ for model, data in (sys.argv[1:3], sys.argv[3:5]):
     shown = subprocess.check_output([sys.executable, "-c", script, model_path, data_path, regression_path, scores])
     assert b"No clear difference. Accuracy" in shown
     assert b"No clear difference. RMSE" in shown
+
+
+@pytest.mark.parametrize("thresholds, holder", [((0.9, None), "new"), ((None, 0.9), "old")])
+def test_a_threshold_in_one_model_alone_is_remarked_on(thresholds, holder):
+    new, old = (classifier([[0.8, 0.2], [0.05, 0.95]], "ab", threshold) for threshold in thresholds)
+    comparison = compare(new, old, list("ab"))
+    remarks = comparison_remarks(comparison.new.metrics, comparison.summary)
+    assert remarks[1].startswith(f"Only the {holder} model has a threshold")
+
+
+def test_a_frame_s_other_columns_are_not_read_as_text(model_path, examples):
+    model = dpcnn.load(model_path).model
+    predictor = Predictor(write_model(replace(model, columns={"text": ["body"]})))
+    texts, labels = examples
+    frame = pandas.DataFrame({"body": texts, "note": [" ".join(texts[:3])] * len(texts)})
+    expected = dpcnn.compare(predictor, texts, labels, against=predictor).new.metrics
+    assert dpcnn.compare(predictor, frame, labels, against=predictor).new.metrics == expected

@@ -194,3 +194,28 @@ def test_the_command_takes_the_task_from_the_model_and_never_overwrites_it(comma
 def test_a_format_1_file_must_be_trained_again(examples):
     with pytest.raises(DPCNNError, match="train it again"):
         continued(Path(__file__).parent / "formats" / "1.dpcnn", *examples)
+
+
+@pytest.mark.parametrize("spread", [0, 0.05])
+def test_corrections_at_one_end_keep_the_range_of_scores(regression_path, spread, caplog):
+    old = load(regression_path).task
+    texts, _ = make_examples(30, seed=2)
+    new = continued(regression_path, texts, old.highest - spread * np.linspace(0, 1, 30), DPCNNRegressor)
+    assert new.predictor_.task == old
+    assert np.isfinite(new.predict(texts)).all()
+    assert "read on the model's scale" in caplog.text
+
+
+def test_corrections_may_all_have_no_label(multilabel_path):
+    new = continued(multilabel_path, account_examples(30)[0], [[]] * 30)
+    assert new.classes_.tolist() == load(multilabel_path).task.classes
+    assert new.predict(["please help my password is locked"]) == [[]]
+
+
+def test_unnamed_columns_stand_for_the_model_s_labels(multilabel_path):
+    classes = load(multilabel_path).task.classes
+    texts, labels = make_multilabel_examples(60, seed=1)
+    matrix = np.array([[label in row for label in classes] for row in labels], int)
+    assert continued(multilabel_path, texts, matrix).classes_.tolist() == classes
+    with pytest.raises(DPCNNError, match="2 unnamed columns"):
+        continued(multilabel_path, texts, matrix[:, :2])

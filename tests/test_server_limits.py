@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
+import urllib.request
 from contextlib import ExitStack
 from http.client import HTTPResponse
 from types import SimpleNamespace
@@ -83,6 +84,13 @@ def wait_for_requests(server, count):
 
 def test_a_body_that_is_too_long_is_refused_before_it_arrives(send):
     assert answer(send("/explain", {"text": "a" * 10_000_000}, missing=10_000_000)).status == 413
+
+
+def test_a_client_that_closes_its_connection_sees_the_refusal(server):
+    body, opener = b" " * 12_000_000, urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with pytest.raises(urllib.error.HTTPError, match="413") as refusal:
+        opener.open(f"{server.address}/predict", body)
+    refusal.value.close()
 
 
 def test_a_body_of_unstated_length_is_bounded_too(server):

@@ -18,6 +18,8 @@ def replacing(destination: str | os.PathLike[str]) -> Iterator[Path]:
     target = _target(destination)
     try:
         with _draft(target.parent, target.suffix) as draft:
+            if target.exists():
+                draft.touch(0o600)  # the old file may be private
             yield draft
             with draft.open("rb+") as file:
                 os.fsync(file.fileno())

@@ -29,6 +29,7 @@ log = logging.getLogger("dpcnn")
 def audit(data: options.Data, output: Table, task: Task = None, threads: options.Threads = None) -> None:
     """Rank labelled rows by how probably their labels are wrong."""
     from dpcnn.data.chunks import pick
+    from dpcnn.data.paths import without_lists_of_one
     from dpcnn.data.reader import Examples
     from dpcnn.data.writer import check_output, write_rows
 
@@ -40,6 +41,8 @@ def audit(data: options.Data, output: Table, task: Task = None, threads: options
     kept = _Kept(Examples(data, scores=task == "regression", fractional_classes=task == "classification"))
     found = audit_examples(kept, threads)
     ranked = pick(kept.chunks, found.rows)
+    if "likely_label" in found.columns:  # written as lists, the labels would be read back as several a row
+        ranked = replace(ranked, columns=without_lists_of_one(ranked.columns))
     write_rows(output, [(ranked, found.columns)])
     _show_audit(found, dict(zip(found.rows.tolist(), ranked.texts, strict=True)), task == "regression")
     log.info("Wrote %s, with the most doubtful rows first.", output)

@@ -91,3 +91,10 @@ def _leaves(value: Any, path: str, items: int, levels: int) -> Iterator[tuple[st
         for item in value[:items]:
             row = dict(enumerate(item[:10], 1)) if isinstance(item, list) else item
             yield from _leaves(row, path, items, levels - 1)
+
+
+def without_lists_of_one(block: Block) -> Block:
+    """Return the block with each single `Found` label as a plain cell."""
+    listed = [name for name, values in block.items() if isinstance(values, list) and Found in map(type, values)]
+    plain = {name: [cell[0] if cell else None for cell in block[name]] for name in listed}
+    return {**block, **plain} if plain else block

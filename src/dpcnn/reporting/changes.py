@@ -26,6 +26,9 @@ def comparison_remarks(metrics: dict[str, Any], against: dict[str, Any]) -> list
     if "margin" in against:
         counts += f": their error fell or rose by more than {number(against['margin'])}"
     found = [counts + "."]
+    if ("answered" in metrics) != ("answered" in against["old_figures"]):
+        holder = "new" if "answered" in metrics else "old"
+        found.append(f"Only the {holder} model has a threshold. Both are compared by their likeliest labels.")
     for model in ("new", "old"):
         if labels := against.get(f"only_{model}"):
             found.append(f"Only the {model} model has {len(labels):,} class(es): {some(labels)}")

@@ -17,6 +17,7 @@ from dpcnn.intervals import wilson_interval
 from dpcnn.review.given import Given, as_predictor
 
 _LOWEST = 0.01  # no threshold below it is tried
+_ROUNDING = 0.002  # the most by which an exported graph's probability was measured to differ
 # Standard errors by which the measured precision must exceed the wanted one. A fresh sample of the same size differs
 # from this one by sqrt(2) of them, so it reaches the wanted precision about 19 times in 20.
 _Z = 1.645 * math.sqrt(2)
@@ -118,7 +119,10 @@ def _lowest_threshold(answers: _Answers, precision: float) -> float:
     (ends,) = (np.diff(probabilities, append=-1) < 0).nonzero()  # a threshold cannot part equal probabilities
     bounds = np.array([wilson_interval(right[end] / (end + 1), end + 1, _Z)[0] for end in ends.tolist()])
     if (bounds >= precision).any():
-        return float(probabilities[ends[bounds >= precision][-1]])
+        last = ends[bounds >= precision][-1]
+        # Just below the row's own probability, which another runtime may round down.
+        below = probabilities[last + 1] if last + 1 < len(probabilities) else 0
+        return float(max((probabilities[last] + below) / 2, probabilities[last] - _ROUNDING))
     best = math.floor(1000 * bounds.max(initial=0)) / 1000
     raise DPCNNError(
         f"A precision of {precision:g} cannot be reached on these rows. Allowing for their number, the best possible "

@@ -70,6 +70,7 @@ def suggest_rows(predictor: Predictor, pool: Iterable[Chunk], n: int) -> tuple[S
     first_unsure = len(unfamiliar.rows)
     groups = _groups(words, unfamiliar.texts + unsure.texts)
     taken: set[int] = set()
+    wanted_unfamiliar = round(min(n, len(unsure.rows)) * _UNFAMILIAR_SHARE)  # the pool may be smaller than n
     strangers = _representatives(unfamiliar.tokens(), wanted_unfamiliar, groups[:first_unsure], taken)
     others = _representatives(unsure.tokens(), n - len(strangers), groups[first_unsure:], taken)
     turns = np.append(np.arange(1, len(strangers) + 1) / _UNFAMILIAR_SHARE - 0.5, np.arange(len(others)))

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import HTTPException, Request, Response
@@ -31,18 +31,27 @@ class Bodies:
 
     async def read(self, request: Request, most_bytes: int, body: bytearray) -> None:
         """Fill `body`. The caller must `release` it, even after an error."""
-        _check_length(int(request.headers.get("content-length", 0)), most_bytes)
+        pieces = request.stream()
         try:
             async with asyncio.timeout(UPLOAD_SECONDS):
-                async for piece in request.stream():
-                    body += piece
-                    self._held += len(piece)
-                    _check_length(len(body), most_bytes)
-                    if self._held > (HELD_LARGE_BYTES if len(body) > LARGE_BYTES else HELD_BYTES):
-                        raise _busy("it holds as many bytes of requests as it may")
+                try:
+                    _check_length(int(request.headers.get("content-length", 0)), most_bytes)
+                    await self._fill(body, pieces, most_bytes)
+                except HTTPException:
+                    self.release(body)
+                    await _await_sender(request, pieces)
+                    raise
         except TimeoutError:
             cause = f"The body did not arrive within {UPLOAD_SECONDS} seconds."
             raise HTTPException(408, cause, {"Connection": "close"}) from None
+
+    async def _fill(self, body: bytearray, pieces: AsyncIterator[bytes], most_bytes: int) -> None:
+        async for piece in pieces:
+            body += piece
+            self._held += len(piece)
+            _check_length(len(body), most_bytes)
+            if self._held > (HELD_LARGE_BYTES if len(body) > LARGE_BYTES else HELD_BYTES):
+                raise _busy("it holds as many bytes of requests as it may")
 
     def release(self, body: bytearray) -> None:
         self._held -= len(body)
@@ -80,6 +89,13 @@ class Queue:
             abandoned.set()
             answered.cancel()
             left.cancel()
+
+
+async def _await_sender(request: Request, pieces: AsyncIterator[bytes]) -> None:
+    """Closing a connection with its body unread resets it, and the client would never see the refusal."""
+    if request.headers.get("connection", "").lower() == "close" and "expect" not in request.headers:
+        async for _ in pieces:
+            pass
 
 
 async def _client_leaving(request: Request) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -107,6 +107,7 @@ def read_corpus(
     valid: Labelled | None = None,
     unlabeled: Iterable[list[str]] = (),
     sample_weight: np.ndarray | None = None,
+    task_of: Callable[[Targets, np.ndarray], Task] = choose_task,
 ) -> Corpus:
     rows = store.add(data)
     labels: Targets = data.labels
@@ -114,7 +115,7 @@ def read_corpus(
     if not weights.any():
         raise DPCNNError("Every row has a weight of zero. Give some a positive weight.")
     train, weights = rows[weights > 0], weights / weights[weights > 0].mean()
-    task = choose_task(labels, train)
+    task = task_of(labels, train)
     if valid is not None:
         held = store.add(valid)
         labels, known = append_validation(labels, valid.labels)

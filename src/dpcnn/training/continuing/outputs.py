@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dpcnn.data.labels import MAX_CLASSES, Labelled, Labels, encode_labels
+from dpcnn.data.labels import MAX_CLASSES, Labelled, Labels, Scores, encode_labels
 from dpcnn.errors import DPCNNError
 from dpcnn.tasks import MultiLabel, Regression, Task
+from dpcnn.training.targets import Targets, choose_task
 
 _OTHER_SCALE = 3  # times the old standard deviation: scores whose mean or spread is that far off measure something else
 
@@ -37,22 +38,51 @@ class WithOldClasses:
             return labels
         if isinstance(self.old, MultiLabel) and labels.offsets is None:  # each row happens to have one label
             labels = replace(labels, offsets=np.arange(len(labels) + 1))
+        if not labels.classes:  # no row has a label
+            return replace(labels, classes=self.old.classes)
         if labels.indicator:  # its columns keep their order
-            return replace(labels, classes=_joined(labels.classes, self.old.classes))
+            return replace(labels, classes=_column_labels(labels.classes, self.old.classes))
         return labels.matched(encode_labels(_joined(self.old.classes, labels.classes)).classes)
 
 
-def continued_task(old: Task, new: Task) -> Task:
+def continued_task(old: Task, labels: Targets, rows: np.ndarray) -> Task:
     """Scores on the old scale keep its standardisation, so that the old weights keep their meaning."""
-    if not (isinstance(old, Regression) and isinstance(new, Regression)):
-        return new
-    reach = _OTHER_SCALE * old.deviation
-    if abs(new.mean - old.mean) > reach or new.deviation > reach:
-        log.info("These scores are on another scale than the model's, which is moved to theirs.")
-        return new
-    if old.lowest is None or old.highest is None or new.lowest is None or new.highest is None:
+    if not (isinstance(old, Regression) and isinstance(labels, Scores)):
+        return choose_task(labels, rows)
+    scores = labels.values[rows].astype(np.float64)
+    if _on_another_scale(old, scores):
+        log.warning("These scores are on another scale than the model's, which is moved to theirs.")
+        return choose_task(labels, rows)
+    if scores.std() < old.deviation / _OTHER_SCALE:  # corrections of one kind look the same as a smaller scale
+        log.warning(
+            "These scores run only from %g to %g, and are read on the model's scale, whose mean is %.3g. "
+            "If they are on another scale, convert them to the model's.",
+            *(scores.min(), scores.max(), old.mean),
+        )
+    if old.lowest is None or old.highest is None:
         return old
-    return replace(old, lowest=min(old.lowest, new.lowest), highest=max(old.highest, new.highest))
+    return replace(old, lowest=min(old.lowest, float(scores.min())), highest=max(old.highest, float(scores.max())))
+
+
+def _on_another_scale(old: Regression, scores: np.ndarray) -> bool:
+    lowest = old.mean if old.lowest is None else old.lowest
+    highest = old.mean if old.highest is None else old.highest
+    reach = _OTHER_SCALE * old.deviation
+    if lowest - reach <= scores.min() and scores.max() <= highest + reach:
+        return False
+    return bool(abs(scores.mean() - old.mean) > reach or scores.std() > reach)
+
+
+def _column_labels(columns: list[Any], old: list[Any]) -> list[Any]:
+    """Columns without names stand for the model's labels, in their order."""
+    if columns != list(range(len(columns))) or old == list(range(len(old))):
+        return _joined(columns, old)
+    if len(columns) != len(old):
+        raise DPCNNError(
+            f"The 0/1 matrix has {len(columns):,} unnamed columns, and the model has {len(old):,} labels. "
+            "Give a column for each of its labels, in order, or give lists of labels."
+        )
+    return old
 
 
 def old_places(old: Task, new: Task) -> np.ndarray:

@@ -5,6 +5,7 @@ import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,8 @@ def _with_old_calibration(new: Model, old: Model) -> Model:
     if not (same_outputs and same_paths and bool(new.linear) == bool(old.linear)):
         return new
     task = old.task if isinstance(old.task, MultiLabel) else new.task  # with its threshold
-    return replace(new, task=task, mix=old.mix, calibration=old.calibration)
+    record = {key: value for key, value in new.record.items() if key != "validation"}  # it judged the new calibration
+    return replace(new, task=task, mix=old.mix, calibration=old.calibration, record=record)
 
 
 def _for_fine_tuning(config: Config, corpus: Corpus, given: Mapping[str, Any]) -> Config:
@@ -88,11 +90,12 @@ def _read(model: Model, config: Config, data: pipeline.Data) -> tuple[Corpus, np
     balanced = config.class_weight == "balanced" and isinstance(model.task, SingleLabel)
     reading = replace(config, class_weight="none") if balanced else config  # `rehearsing` balances the classes
     rows = WithOldClasses(data.train, model.task)
-    corpus = read_corpus(reading, TokenStore(model.tokenizer), rows, data.valid, (), data.sample_weight)
+    task_of = partial(continued_task, model.task)
+    corpus = read_corpus(reading, TokenStore(model.tokenizer), rows, data.valid, (), data.sample_weight, task_of)
     places, record = old_places(model.task, corpus.task), model.record
     # A network from the user's own loop has no record of its rows, and is taken to have had as many as there are now.
     earlier = record.get("earlier_rows", 0) + record.get("training_rows", len(corpus.labelled))
-    corpus = replace(corpus, task=continued_task(model.task, corpus.task), earlier_rows=earlier)
+    corpus = replace(corpus, earlier_rows=earlier)
     new_rows = class_totals(corpus.labels, corpus.labelled)
     old_rows = np.zeros_like(new_rows)
     if not len(places):
