@@ -10,6 +10,8 @@ from conftest import TINY, make_examples, make_multilabel_examples, make_text
 
 import dpcnn
 from dpcnn.data.chunks import Chunk
+from dpcnn.data.reader import Examples
+from dpcnn.data.source import Source
 from dpcnn.review.suggest import suggest_rows
 
 STRANGE = ["volcano glacier", "erupting volcano near", "glacier melts quickly", "orchestra tuning violins"]
@@ -84,3 +86,16 @@ def test_suggest_and_calibrate_need_no_extra(model_path):
         "dpcnn.calibrate(sys.argv[1], ['refund'], ['billing'], min_probability=0.1).precision)"
     )
     assert subprocess.check_output([sys.executable, "-c", script, model_path], text=True) == "[0] 1.0\n"
+
+
+def test_a_pool_smaller_than_the_number_wanted_keeps_the_share_of_unfamiliar_rows(model_path):
+    reasons = dpcnn.suggest(model_path, make_pool(20, 20), 1_000).columns["reason"]
+    assert reasons.count("unfamiliar") == 4
+
+
+def test_the_model_s_guesses_are_not_taken_for_labels(tmp_path):
+    rows = [f"a text of some words {row},{'ab'[row % 2]},{'xyz'[row % 3]},0.5" for row in range(60)]
+    path = tmp_path / "labelled.csv"
+    path.write_text("\n".join(["text,team,likely_label,likely_probability", *rows]))
+    examples = Examples(Source((str(path),)))
+    assert sum(map(len, examples)) == 60 and examples.labels.classes == ["a", "b"]

@@ -22,6 +22,8 @@ SCORE_NAMES = (LABEL_NAMES[0], {"score", "scores", "rating", "stars", "target", 
 
 _ID_NAME = re.compile(r"|index|idx|id|unnamed\d+|indexlevel\d+")
 _PUNCTUATION = re.compile(r"[\W_]")
+_GUESSES = {"likely_label", "likely_labels", "likely_score"}  # of `audit` and `suggest`
+_BESIDE_GUESSES = {"likely_probability", "given_probability", "doubtful_label", "doubt", "difference", "conflict"}
 _PREDICTED = re.compile(r"^(?:predicted_)+")
 _LONGEST_NAME = 500
 
@@ -66,7 +68,7 @@ def added_name(name: str, taken: set[str]) -> str:
 
 
 def predicted_columns(names: Iterable[str]) -> set[str]:
-    """Return the columns that `predict` wrote. Each run adds a label and a probability, prefixed if need be."""
+    """Return the columns that we wrote. Each `predict` adds a label and a probability, prefixed if need be."""
     families: dict[str, list[str]] = {}
     for name in sorted(names, key=len, reverse=True):  # so the latest run's come first
         families.setdefault(_PREDICTED.sub("", name), []).append(name)
@@ -76,4 +78,6 @@ def predicted_columns(names: Iterable[str]) -> set[str]:
         if runs and label in families:
             ours.update(families[label][:runs], families[probability], families.get("top", ()))
             ours.update(name for name in families if name.startswith("probability_"))
+    if _GUESSES & families.keys():
+        ours.update(name for family in _GUESSES | _BESIDE_GUESSES for name in families.get(family, ()))
     return ours
