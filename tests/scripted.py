@@ -37,7 +37,7 @@ def _predictor(task, answers):
     return SimpleNamespace(
         task=task,
         model=model,
-        columns=None,
+        text_columns=(),
         predict=answer,
         predict_proba=answer,
         explain=lambda text, label: Explanation(text, label, 1.0, []),

@@ -202,8 +202,12 @@ def _save(model: "Model", output: Path) -> None:
 
 def _examples(data: Source, valid: str | None, task: str | None) -> tuple["Examples", "Examples | None"]:
     """The training rows, and any validation rows."""
+    held = None if valid is None else read_examples(replace(data, path=valid, secondary=True), task)
+    return read_examples(data, task), held
+
+
+def read_examples(data: Source, task: str | None) -> "Examples":
+    """The labelled rows, read as --task says."""
     from dpcnn.data.reader import Examples
 
-    kind = {"scores": task == "regression", "fractional_classes": task == "classification"}
-    held = None if valid is None else Examples(replace(data, path=valid, secondary=True), **kind)
-    return Examples(data, **kind), held
+    return Examples(data, scores=task == "regression", fractional_classes=task == "classification")

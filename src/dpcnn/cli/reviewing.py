@@ -10,7 +10,7 @@ from typer import Option
 
 import dpcnn
 from dpcnn.cli import options
-from dpcnn.cli.learning import Task, check_model_output
+from dpcnn.cli.learning import Task, check_model_output, read_examples
 
 if TYPE_CHECKING:
     from dpcnn.data.chunks import Chunk
@@ -30,7 +30,6 @@ def audit(data: options.Data, output: Table, task: Task = None, threads: options
     """Rank labelled rows by how probably their labels are wrong."""
     from dpcnn.data.chunks import pick
     from dpcnn.data.paths import without_lists_of_one
-    from dpcnn.data.reader import Examples
     from dpcnn.data.writer import check_output, write_rows
 
     check_output(output)
@@ -38,7 +37,7 @@ def audit(data: options.Data, output: Table, task: Task = None, threads: options
 
     from dpcnn.review.audit import audit_examples
 
-    kept = _Kept(Examples(data, scores=task == "regression", fractional_classes=task == "classification"))
+    kept = _Kept(read_examples(data, task))
     found = audit_examples(kept, threads)
     ranked = pick(kept.chunks, found.rows)
     if "likely_label" in found.columns:  # written as lists, the labels would be read back as several a row

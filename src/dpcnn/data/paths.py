@@ -93,8 +93,13 @@ def _leaves(value: Any, path: str, items: int, levels: int) -> Iterator[tuple[st
             yield from _leaves(row, path, items, levels - 1)
 
 
+def unlisted(cell: Any) -> Any:
+    """Return the label of a `Found` that holds just one. Any other cell stays."""
+    return cell[0] if isinstance(cell, Found) and len(cell) == 1 else cell
+
+
 def without_lists_of_one(block: Block) -> Block:
     """Return the block with each single `Found` label as a plain cell."""
     listed = [name for name, values in block.items() if isinstance(values, list) and Found in map(type, values)]
-    plain = {name: [cell[0] if cell else None for cell in block[name]] for name in listed}
+    plain = {name: list(map(unlisted, block[name])) for name in listed}
     return {**block, **plain} if plain else block

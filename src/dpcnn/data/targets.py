@@ -8,7 +8,7 @@ import numpy as np
 from dpcnn.data.cells import row_labels
 from dpcnn.data.classes import interpret
 from dpcnn.data.labels import MAX_FRACTIONAL_CLASSES, LabelCoder, Labels, Scores
-from dpcnn.data.paths import Found, column
+from dpcnn.data.paths import column, unlisted
 from dpcnn.data.rows import OpenFile
 from dpcnn.data.scores import ScoreReader, as_score
 from dpcnn.data.source import NONE, Source
@@ -80,9 +80,7 @@ class ScoreTargets:
         """Take in a block's scores, and return the rows that have one."""
         if len(file.label) > 1:
             raise DPCNNError("Regression predicts one score. Name one column with --label.")
-        cells = [
-            cell[0] if isinstance(cell, Found) and len(cell) == 1 else cell for cell in column(block, file.label[0])
-        ]
+        cells = list(map(unlisted, column(block, file.label[0])))
         cells = [None if refused else cell for cell, refused in zip(cells, rejected, strict=True)]
         scores = self._reader.read(cells, lambda row: file.place(first_row + row))
         kept = np.flatnonzero(~np.isnan(scores))

@@ -33,8 +33,7 @@ def answer_columns(
     if top is not None and top < 1:
         raise DPCNNError(f"top must be at least 1, not {top}.")
     if min_probability is not None:
-        if not 0 <= min_probability <= 1:
-            raise DPCNNError(f"The least probability must be from 0 to 1, not {min_probability}.")
+        check_min_probability(min_probability)
         task = replace(task, threshold=min_probability)
     columns: Columns = {}
     step = _MOST_SCORES // task.outputs
@@ -48,6 +47,11 @@ def answer_columns(
         for name, values in found.items():
             columns.setdefault(name, []).extend(values)
     return columns
+
+
+def check_min_probability(min_probability: float) -> None:
+    if not 0 <= min_probability <= 1:
+        raise DPCNNError(f"The least probability must be from 0 to 1, not {min_probability}.")
 
 
 def _label_columns(task: SingleLabel, probabilities: np.ndarray) -> Columns:

@@ -36,7 +36,7 @@ class Predictor:
         model = read_model(archive, archive.name)
         self.model = model if early_exit else model.with_exit_margin(None)
         self.task, self.classes_, self.columns = model.task, model.task.labels, model.columns
-        self._threads, self._text_columns = count_threads(threads), (model.columns or {}).get("text", ())
+        self._threads, self.text_columns = count_threads(threads), (model.columns or {}).get("text", ())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Predictor, (self.archive, self.threads, self.early_exit)
@@ -70,7 +70,7 @@ class Predictor:
         self.archive.save(path)
 
     def _map(self, texts: Any, compute: Callable[[Tokens], np.ndarray]) -> np.ndarray:
-        texts, tokenizer = as_texts(texts, self._text_columns), self.model.tokenizer
+        texts, tokenizer = as_texts(texts, self.text_columns), self.model.tokenizer
         if len(texts) < 2:  # an empty text stands in for none, to give the result its shape
             return compute(tokenizer(texts or [""]))[: len(texts)]
 

@@ -11,6 +11,7 @@ from dpcnn.data.columns import as_texts
 from dpcnn.data.labels import Labels, encode_labels
 from dpcnn.data.table import rows_at_once
 from dpcnn.errors import DPCNNError
+from dpcnn.inference.answers import check_min_probability
 from dpcnn.inference.model_file import write_model
 from dpcnn.inference.predictor import Predictor
 from dpcnn.intervals import wilson_interval
@@ -61,7 +62,7 @@ def calibrate(
     """
     predictor = as_predictor(model)
     check_request(predictor, precision, min_probability)
-    columns = (predictor.columns or {}).get("text", ())
+    columns = predictor.text_columns
     given = Given(as_texts(texts, columns), labels if isinstance(labels, Labels) else encode_labels(labels))
     texts, truth = given.texts, given.labels.matched(predictor.task.classes)
     if unknown := len(truth.classes) - predictor.task.outputs:
@@ -94,8 +95,8 @@ def check_request(predictor: Predictor, precision: float | None, min_probability
         raise DPCNNError("Give either a precision (--precision 0.95) or a threshold (--min-probability 0.8).")
     if precision is not None and not 0 < precision < 1:
         raise DPCNNError(f"The precision must be between 0 and 1, such as 0.95, not {precision}.")
-    if min_probability is not None and not 0 <= min_probability <= 1:
-        raise DPCNNError(f"The least probability must be from 0 to 1, not {min_probability}.")
+    if min_probability is not None:
+        check_min_probability(min_probability)
 
 
 def _answers(predictor: Predictor, texts: list[str], truth: Labels, threshold: float) -> _Answers:

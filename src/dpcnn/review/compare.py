@@ -59,8 +59,7 @@ def compare(model: Any, texts: Any, labels: Any, *, against: Any) -> Comparison:
     """Score `model` and the older `against` on the same texts, with their labels or scores."""
     new, old = as_predictor(model), as_predictor(against)
     encode, _ = _TASKS[new.task.name]
-    columns = (new.columns or {}).get("text", ())
-    return compare_examples(new, old, Given(as_texts(texts, columns), encode(labels)))
+    return compare_examples(new, old, Given(as_texts(texts, new.text_columns), encode(labels)))
 
 
 def compare_examples(new: Predictor, old: Predictor, examples: Labelled, keep_texts: bool = False) -> Comparison:

@@ -44,7 +44,7 @@ class Suggestions:
 def suggest(model: Any, texts: Any, n: int) -> Suggestions:
     """Choose `n` of `texts` to label next. `model` is a path, a predictor or a fitted estimator."""
     predictor = as_predictor(model)
-    pool = Chunk(as_texts(texts, (predictor.columns or {}).get("text", ())))
+    pool = Chunk(as_texts(texts, predictor.text_columns))
     return suggest_rows(predictor, [pool], n)[0]
 
 

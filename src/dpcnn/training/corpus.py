@@ -68,6 +68,11 @@ class Corpus:
         return self if self.refit_soft is None else replace(self, soft=self.refit_soft)
 
     @property
+    def true_train(self) -> np.ndarray:
+        """The training rows whose labels are the user's."""
+        return np.intersect1d(self.train, self.labelled)
+
+    @property
     def true_valid(self) -> np.ndarray:
         """The validation rows whose labels are the user's. The others are proxies: see pseudo_labels.py."""
         return self.valid[self.valid < len(self.labels)]
@@ -79,7 +84,7 @@ class Corpus:
 
     @property
     def labelled(self) -> np.ndarray:
-        """Those of them whose labels are the user's."""
+        """The rows of `everything` whose labels are the user's."""
         return self.everything[self.everything < len(self.labels) - self.stand_ins]
 
     @property

@@ -100,7 +100,7 @@ def new_network(config: Config, inputs: dict[str, Input], corpus: Corpus) -> DPC
     """Independent labels start at their log-odds. From even odds, learning that most are absent ruins the features."""
     network = DPCNN(config, inputs, corpus.task.outputs)
     if isinstance(corpus.task, MultiLabel):
-        rows = np.intersect1d(corpus.train, corpus.labelled)
+        rows = corpus.true_train
         present = class_totals(corpus.labels, rows)
         log_odds = np.log((present + 0.5) / (len(rows) - present + 0.5))
         network.head.get_parameter("output.bias").data.copy_(torch.from_numpy(log_odds))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dpcnn.export.standalone.runs import owners_of
+from dpcnn.export.standalone.runs import offsets_of, owners_of
 from dpcnn.export.standalone.values import Value
 from dpcnn.text.alphabet import CODE_POINTS
 
@@ -16,7 +16,7 @@ _FOLLOWERS_AFTER = np.repeat(np.array([1, 2, 3, 4], np.int32), [32, 16, 8, 8])  
 def decode(data: Value, lengths: Value) -> Value:
     """The code points of all texts, as int32. A stray following byte is skipped, and a broken sequence is U+FFFD."""
     graph = data.graph
-    offsets = lengths.like([0]).joined(lengths + 1).cumsum()
+    offsets = offsets_of(lengths + 1)
     sources = graph.arange(offsets[-1]) - owners_of(offsets)
     units = data.joined([0]).cast(np.int32)[sources].put(offsets[1:] - 1, END)
     tops = units // 64

@@ -40,7 +40,7 @@ def copy_weights(old: DPCNN, network: DPCNN, places: np.ndarray) -> None:
 
 def _grown_table(config: Config, model: Model, corpus: Corpus) -> tuple[Vocabulary, np.ndarray]:
     """A new entry starts as it was read while unknown: as the row of unknown words, as its subwords, or as nothing."""
-    table, rows = model.pyramid.tables["words"], np.intersect1d(corpus.train, corpus.labelled)
+    table, rows = model.pyramid.tables["words"], corpus.true_train
     old, new = table.vocabulary, region_vocabulary(config, corpus.tokens, rows, corpus.sources)
     new_words = new.keys[: len(new.words.words)] if new.words else new.keys
     old_words = known_words(model)

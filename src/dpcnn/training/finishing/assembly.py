@@ -75,7 +75,7 @@ def assemble(
     model = _calibrated(model, config, held_out, frequencies, _cross_fitted(model.mix, held_out, linear, corpus))
 
     record = record | {
-        "training_rows": len(np.intersect1d(corpus.train, corpus.labelled)),  # the user's own
+        "training_rows": len(corpus.true_train),
         "validation_rows": len(corpus.true_valid),
         "class_rows": class_totals(corpus.labels, corpus.labelled).astype(int).tolist(),
         "layers": describe_layers(network, pyramid, linear_path),

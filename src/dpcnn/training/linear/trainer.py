@@ -87,4 +87,4 @@ def folds_of(corpus: Corpus) -> list[np.ndarray]:
     """Of the training rows, where they are few."""
     if len(corpus.train) >= _FEW_ROWS or corpus.soft is not None:
         return []
-    return split_into_folds(corpus, np.intersect1d(corpus.train, corpus.labelled), _FOLDS)
+    return split_into_folds(corpus, corpus.true_train, _FOLDS)
