@@ -6,9 +6,10 @@ import pytest
 import dpcnn
 from dpcnn.data.labels import encode_labels
 from dpcnn.errors import DPCNNError
-from dpcnn.reporting import matrix, mistakes, report
+from dpcnn.reporting import matrix, mistakes, plots, report
 from dpcnn.reporting.metrics import score_examples
 from dpcnn.reporting.plots import Axis
+from dpcnn.tasks import Regression, SingleLabel
 from dpcnn.training.corpus import InMemory
 
 
@@ -76,3 +77,9 @@ def test_an_axis_takes_in_its_values_with_a_few_ticks(values):
     axis = Axis.around("", values)
     assert all(0 <= axis.place(value) <= 1 for value in values)
     assert 2 <= len(axis.ticks) <= 7
+
+
+@pytest.mark.parametrize(("task", "figure"), [(SingleLabel(["a", "b"]), 0.75), (Regression(), 0.5)])
+def test_the_validation_curve_is_in_the_task_s_own_figure(task, figure):
+    curves = plots.training([{"epoch": 1, "loss": 0.7, "valid_error": 0.25}], task)
+    assert curves["validation"].lines == {"Validation": [(1, figure)]}

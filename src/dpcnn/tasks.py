@@ -35,6 +35,10 @@ class _Classification:
     def targets(self, predictions: np.ndarray) -> np.ndarray:
         return predictions.astype(np.float32)
 
+    def error_as_figure(self, error: float) -> float:
+        """The figure for an error that the training loop measured."""
+        return 1 - error
+
     def interval(self, figure: float, rows: float) -> tuple[float, float]:
         return wilson_interval(figure, rows)
 
@@ -195,6 +199,10 @@ class Regression:
     def figure(self, logits: np.ndarray, targets: np.ndarray) -> float:
         errors = self.targets(self.predictions(logits)) - targets
         return self.deviation * math.sqrt(np.square(errors).mean(dtype=np.float64))
+
+    def error_as_figure(self, error: float) -> float:
+        """The training loop measures the mean squared error."""
+        return math.sqrt(error)
 
     def interval(self, figure: float, rows: float) -> tuple[float, float]:
         """For errors that are about normal, the logarithm of their RMSE has a variance of 1 / (2 rows)."""

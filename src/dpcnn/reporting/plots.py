@@ -1,13 +1,13 @@
 """The report's plots, as values and axes. The template draws them."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from dpcnn.reporting.figures import number
+from dpcnn.tasks import Task
 
 _NARROWEST = 0.04  # of an axis's largest value, as a flat line still needs a range
 _MOST_POINTS = 1_500
@@ -71,14 +71,15 @@ def scatter(truth: np.ndarray, answers: np.ndarray) -> Plot:
     return Plot(Axis.around("True score", values, False), Axis.around("Answer", values, False), {"Rows": points})
 
 
-def training(history: Entries, title: str, figure: Callable[[float], float], percent: bool) -> dict[str, Plot]:
-    """By name, those curves for which the model has kept values. `figure` converts a validation error."""
+def training(history: Entries, task: Task) -> dict[str, Plot]:
+    """By name, those curves for which the model has kept values."""
     curves = {}
     if history:
         lines = {"Training": _line(history, "epoch", "loss"), "Validation": _line(history, "epoch", "valid_loss")}
         curves["loss"] = _fitted("Epoch", "Loss", lines, y_percent=False)
-    if scores := [(epoch, figure(error)) for epoch, error in _line(history, "epoch", "valid_error")]:
-        curves["validation"] = _fitted("Epoch", title, {"Validation": scores}, y_percent=percent)
+    if scores := [(epoch, task.error_as_figure(error)) for epoch, error in _line(history, "epoch", "valid_error")]:
+        title = f"Validation {task.figure_name}"
+        curves["validation"] = _fitted("Epoch", title, {"Validation": scores}, y_percent=bool(task.classes))
     return curves
 
 

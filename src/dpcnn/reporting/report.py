@@ -1,6 +1,5 @@
 """An evaluation as one HTML page that opens offline."""
 
-import math
 import os
 from collections.abc import Callable
 from typing import Any
@@ -41,6 +40,7 @@ def write_report(
         figures=headline(evaluation.metrics),
         intervals=evaluation.intervals(),
         against=against,
+        curves=plots.training(predictor.model.record.get("history", []), predictor.task),
         **describe(predictor, evaluation),
     )
     with replacing(path) as draft:
@@ -48,9 +48,8 @@ def write_report(
 
 
 def _classes(predictor: Predictor, evaluation: SingleLabelEvaluation | MultiLabelEvaluation) -> dict[str, Any]:
-    metrics, history = evaluation.metrics, predictor.model.record.get("history", [])
+    metrics = evaluation.metrics
     return {
-        "curves": plots.training(history, f"Validation {predictor.task.figure_name}", lambda error: 1 - error, True),
         "remarks": remarks(metrics),
         "classes": scored_classes(metrics),
         "names": dict(enumerate(map(str, evaluation.classes))) | {NO_LABEL: "(none)"},
@@ -72,7 +71,6 @@ def _multi_label(predictor: Predictor, evaluation: MultiLabelEvaluation) -> dict
 
 def _regression(predictor: Predictor, evaluation: RegressionEvaluation) -> dict[str, Any]:
     return {
-        "curves": plots.training(predictor.model.record.get("history", []), "Validation RMSE", math.sqrt, False),
         "scatter": plots.scatter(evaluation.truth, evaluation.answers),
         "bands": [band | {"name": band_name(band)} for band in evaluation.metrics["bands"]],
         "mistakes": largest_errors(predictor, evaluation),

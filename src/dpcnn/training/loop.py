@@ -13,7 +13,7 @@ from dpcnn.errors import DPCNNError
 from dpcnn.network import DPCNN
 from dpcnn.network.batch import to_device
 from dpcnn.training.corpus import Corpus
-from dpcnn.training.losses import error_as_figure, row_errors, row_losses
+from dpcnn.training.losses import row_errors, row_losses
 from dpcnn.training.optimizers import Optimizer
 from dpcnn.training.parallel import mean_over_processes, require_agreement
 from dpcnn.training.progress import show_progress
@@ -125,7 +125,7 @@ class Loop:
         elif best and config.patience and state["step"] - best["step"] >= config.patience:
             state["progress"] = 1.0
         task = self.corpus.task
-        return f"{note}, validation {task.figure_name} {task.spell(error_as_figure(task, entry['valid_error']))}"
+        return f"{note}, validation {task.figure_name} {task.spell(task.error_as_figure(entry['valid_error']))}"
 
     @torch.no_grad()
     def _validate(self) -> dict[str, float]:

@@ -29,8 +29,3 @@ def row_errors(task: Task, logits: Tensor, targets: Tensor) -> tuple[Tensor, Ten
             return (chosen - targets).abs().sum(1), (chosen + targets).sum(1)
         case Regression():
             return (task.deviation * (logits - targets)).square().sum(1), ones
-
-
-def error_as_figure(task: Task, error: float) -> float:
-    """That ratio as the task's own figure."""
-    return error**0.5 if isinstance(task, Regression) else 1 - error
