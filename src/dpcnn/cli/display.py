@@ -14,6 +14,7 @@ from dpcnn.inference.explanation import Explanation
 from dpcnn.inference.predictor import Predictor
 from dpcnn.inference.summary import validation_line
 from dpcnn.reporting.figures import number
+from dpcnn.shortening import some
 from dpcnn.terminal import printable
 
 _MOST_CLASSES = 100
@@ -73,7 +74,7 @@ def show_model(predictor: Predictor) -> None:
         ("Weights", f"{sum(layer['size'] for layer in layers):,}"),
     ]
     if task.classes:
-        facts.append((f"Classes ({len(task.classes):,})", _listed(task.classes)))
+        facts.append((f"Classes ({len(task.classes):,})", some(task.classes, _MOST_CLASSES, printable)))
     columns = predictor.columns or {}
     for title, key, between in [("Text columns", "text", " + "), ("Label columns", "label", ", ")]:
         if columns.get(key):
@@ -121,11 +122,6 @@ def _answer_cells(columns: dict[str, list[Any]]) -> dict[str, list[str]]:
 
 def _ranked(answers: Iterable[tuple[Any, float]]) -> str:
     return ", ".join(f"{printable(label)} {probability:.1%}" for label, probability in answers) or "(none)"
-
-
-def _listed(labels: list[Any]) -> str:
-    more = len(labels) - _MOST_CLASSES
-    return ", ".join(map(printable, labels[:_MOST_CLASSES])) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _shortened(text: str, width: int) -> str:

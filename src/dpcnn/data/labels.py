@@ -11,6 +11,7 @@ import numpy as np
 
 from dpcnn.data.columns import as_list, frame_names, is_missing
 from dpcnn.errors import DPCNNError
+from dpcnn.shortening import some
 
 MAX_CLASSES = 10_000
 MAX_FRACTIONAL_CLASSES = 15  # half stars and the like stay below it; more are scores
@@ -53,8 +54,8 @@ class Labels:
         loose = {_meaning(label): code for code, label in enumerate(known)}
         if not any(_meaning(label) in loose for label in self.classes):
             raise DPCNNError(
-                f"The data shares no label with the model: it has {_some(self.classes)}, and the model knows "
-                f"{_some(known)}. Check the model and the label column (--label)."
+                f"The data shares no label with the model: it has {some(self.classes)}, and the model knows "
+                f"{some(known)}. Check the model and the label column (--label)."
             )
         recode = []
         for label in self.classes:
@@ -121,7 +122,7 @@ class LabelCoder:
             self._code_of.setdefault(label, len(self._code_of))
         if len(self._code_of) > MAX_CLASSES:
             raise DPCNNError(
-                f"There are more than {MAX_CLASSES:,} different labels, such as {_some(list(distinct))}. "
+                f"There are more than {MAX_CLASSES:,} different labels, such as {some(list(distinct))}. "
                 "That is the limit, and usually means that the column is an id or the text. Choose another (--label)."
             )
         self._codes.extend(map(self._code_of.__getitem__, values))
@@ -152,7 +153,7 @@ def encode_labels(values: Any) -> Labels:
     fractions = sorted({float(label) for label in values if isinstance(label, float | np.floating) and label % 1 > 0})
     if len(fractions) > MAX_FRACTIONAL_CLASSES:
         raise DPCNNError(
-            f"There are {len(fractions):,} different fractional labels, such as {_some(fractions)}, so they look like "
+            f"There are {len(fractions):,} different fractional labels, such as {some(fractions)}, so they look like "
             "scores. Use DPCNNRegressor (the command's --task regression), or make them strings if they are classes."
         )
     coder = LabelCoder()
@@ -218,7 +219,3 @@ def _meaning(label: Any) -> Any:
     if text.lower() in ("true", "false"):
         return text.lower()
     return as_number(text) if PLAIN_NUMBER.fullmatch(text) else text
-
-
-def _some(labels: list[Any]) -> str:
-    return ", ".join(f"{label!r:.40}" for label in labels[:5]) + (", ..." if len(labels) > 5 else "")

@@ -12,8 +12,10 @@ from dpcnn.data.table import SAMPLE_ROWS, Table, cells, height, rows_at_once, ta
 from dpcnn.data.values import FEW_ROWS, amount_of_text, filled, is_number, repeats
 from dpcnn.data.verdicts import verdict_columns
 from dpcnn.errors import DPCNNError
+from dpcnn.shortening import some
 
 _BOOKKEEPING = ("_", "prediction", "drafts.")  # annotation tools keep these beside the labels
+_MOST_LISTED = 50  # columns in a message
 
 
 def choose_columns(table: Table, source: Source, labelled: bool, scores: bool) -> tuple[list[str], list[str]]:
@@ -68,8 +70,8 @@ class _Roles:
         if found and len(found) < len(wanted):
             flags = " ".join(f"--{role} {shlex.quote(name)}" for name in found)
             raise DPCNNError(
-                f"Expected the {role} columns {_listed(wanted)}, as in training, but {self.source} has only "
-                f"{_listed(found)}. Add what is missing, or pass {flags} to do without it."
+                f"Expected the {role} columns {some(wanted, _MOST_LISTED)}, as in training, but {self.source} has "
+                f"only {some(found, _MOST_LISTED)}. Add what is missing, or pass {flags} to do without it."
             )
         return found
 
@@ -167,7 +169,7 @@ class _Roles:
         example = f", such as {flags}" if flags else ""
         otherwise = " If none fits, save a text and its label in each row." if self.labelled and not flags else ""
         return DPCNNError(
-            f"{cause} Its columns are {_listed(names or self.names) or 'none'}. "
+            f"{cause} Its columns are {some(names or self.names, _MOST_LISTED) or 'none'}. "
             f"Name one with --{role}{example}; repeat the flag {several}.{otherwise}"
         )
 
@@ -216,7 +218,3 @@ def _is_nested(values: list[Any]) -> bool:
 
 def _is_several(items: list[Any]) -> bool:
     return len(items) > 1 or any(isinstance(item, list | dict) for item in items)
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(f"{name!r:.60}" for name in names[:50]) + (", ..." if len(names) > 50 else "")

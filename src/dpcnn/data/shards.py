@@ -2,6 +2,8 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
+from os.path import relpath
 from pathlib import Path
 
 from dpcnn.data.formats.folder import visible_files
@@ -9,6 +11,7 @@ from dpcnn.data.formats.opening import holds_json_lines
 from dpcnn.data.source import Source
 from dpcnn.data.streams import extensions
 from dpcnn.errors import DPCNNError
+from dpcnn.shortening import some
 
 log = logging.getLogger("dpcnn")
 
@@ -61,9 +64,10 @@ def _shards(root: Path) -> list[Path]:
     others = sorted(set(files) - set(shards))
     if not shards or sum(file.parent != root for file in others) > len(shards):
         return []
-    log.info("Reading %s file(s) in %s: %s.", f"{len(shards):,}", root, _some(shards, root))
+    name = partial(relpath, start=root)
+    log.info("Reading %s file(s) in %s: %s.", f"{len(shards):,}", root, some(shards, spell=name))
     if others:
-        log.info("Leaving out %s other file(s) there: %s.", f"{len(others):,}", _some(others, root))
+        log.info("Leaving out %s other file(s) there: %s.", f"{len(others):,}", some(others, spell=name))
     return shards
 
 
@@ -71,8 +75,3 @@ def _is_table(file: Path) -> bool:
     """A plain .json file beside shards describes them."""
     kind, compression = extensions(file)
     return kind in TABLES or (kind == ".json" and bool(compression))
-
-
-def _some(files: list[Path], root: Path) -> str:
-    names = [str(file.relative_to(root)) for file in files]
-    return ", ".join(names if len(names) <= 4 else [*names[:2], "...", names[-1]])

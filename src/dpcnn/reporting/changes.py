@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from dpcnn.reporting.figures import cut, headline, number, some
+from dpcnn.reporting.figures import headline, number
 from dpcnn.reporting.metrics import Evaluation
+from dpcnn.shortening import cut, some
 
 _MOST_TEXTS = 100  # of the fixed rows, and of the broken ones
 _LENGTH = 1_000  # characters shown
@@ -31,7 +32,7 @@ def comparison_remarks(metrics: dict[str, Any], against: dict[str, Any]) -> list
         found.append(f"Only the {holder} model has a threshold. Both are compared by their likeliest labels.")
     for model in ("new", "old"):
         if labels := against.get(f"only_{model}"):
-            found.append(f"Only the {model} model has {len(labels):,} class(es): {some(labels)}")
+            found.append(f"Only the {model} model has {len(labels):,} class(es): {some(labels, spell=str)}")
     if shared := against.get("shared"):
         figure = headline(metrics)[against["figure"]]
         found.append(

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from dpcnn.shortening import some
 from dpcnn.tasks import MultiLabel, Regression, SingleLabel
 
-_MOST_NAMED = 5  # labels in one sentence
-_LONGEST_NAME = 40
 _SEPARATORS = re.compile(r"\s*[,;|#]\s*")
 
 
@@ -115,30 +114,21 @@ def remarks(metrics: dict[str, Any]) -> list[str]:
     """What a reader must know to understand a classifier's figures, a sentence or two each."""
     found = []
     if "positive_label" in metrics:
-        found.append(f"The positive class is {some([metrics['positive_label']])}.")
+        found.append(f"The positive class is {some([metrics['positive_label']], spell=str)}.")
     if "answered" in metrics:
         found.append(
             f"The model answers only from probability {metrics['threshold']:.12g}. "
             "The other figures score its likeliest label on every row, answered or not."
         )
     if unknown := metrics["unknown_labels"]:
-        rows = f"{metrics['unknown_rows']:,} row(s)"
-        found.append(f"The model lacks {len(unknown):,} label(s), on {rows}, which count as errors: {some(unknown)}")
+        rows, named = f"{metrics['unknown_rows']:,} row(s)", some(unknown, spell=str)
+        found.append(f"The model lacks {len(unknown):,} label(s), on {rows}, which count as errors: {named}")
         known = {str(entry["label"]) for entry in metrics["classes"]} - set(map(str, unknown))
         if any(known.issuperset(_SEPARATORS.split(str(label))) for label in unknown):
             found.append("If a cell holds several labels, name what separates them with --label-separator.")
     if absent := metrics["classes_without_rows"]:
-        found.append(f"The data has no rows of {len(absent):,} of the model's classes: {some(absent, 20)}")
+        found.append(f"The data has no rows of {len(absent):,} of the model's classes: {some(absent, 20, str)}")
     return found
-
-
-def some(labels: list[Any], most: int = _MOST_NAMED) -> str:
-    named = ", ".join(cut(str(label), _LONGEST_NAME) for label in labels[:most])
-    return named + (f" and {len(labels) - most:,} more" if len(labels) > most else "")
-
-
-def cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[:length] + "…"
 
 
 def band_name(band: dict[str, float]) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 from dpcnn.inference.predictor import Predictor
 from dpcnn.reporting.evaluations.classes import ClassEvaluation, confused_pairs
 from dpcnn.reporting.evaluations.marks import NO_LABEL, Marks
-from dpcnn.reporting.figures import cut
 from dpcnn.reporting.pages import readable
+from dpcnn.shortening import cut
 
 _MOST_CLASSES = 100
 _MOST_EXAMPLES, _MOST_IN_A_CELL = 5_000, 20

@@ -7,7 +7,7 @@ import numpy as np
 from dpcnn.inference.predictor import Predictor
 from dpcnn.reporting.evaluations.classes import ClassEvaluation
 from dpcnn.reporting.evaluations.regression import RegressionEvaluation
-from dpcnn.reporting.figures import cut
+from dpcnn.shortening import cut
 
 _MOST_MISTAKES = 30
 _LENGTH = 3_000  # characters shown

@@ -6,6 +6,7 @@ from dpcnn.data.names import roles_named
 from dpcnn.data.source import Source
 from dpcnn.data.values import FEW_ROWS, filled, is_closed, is_number
 from dpcnn.errors import DPCNNError
+from dpcnn.shortening import some
 
 Row = list[Any]
 TITLE_ROWS = 30  # how far down a header may be
@@ -110,4 +111,4 @@ def _is_prose(column: list[str]) -> bool:
 
 
 def _shown(row: Row) -> str:
-    return f"{', '.join(repr(str(cell)) for cell in filled(row)[:5]):.120}"
+    return some([str(cell) for cell in filled(row)])

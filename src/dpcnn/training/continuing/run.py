@@ -16,6 +16,7 @@ from dpcnn.export.conversion import to_network
 from dpcnn.inference.model import Model
 from dpcnn.inference.model_file import write_model
 from dpcnn.network import DPCNN
+from dpcnn.shortening import some
 from dpcnn.tasks import MultiLabel, SingleLabel
 from dpcnn.text.inputs import Input
 from dpcnn.text.store import TokenStore
@@ -32,7 +33,6 @@ from dpcnn.training.targets import class_totals
 
 _FINE_TUNING = 0.5  # of the usual epochs and rate, so that the network forgets less
 _FEW_TO_CALIBRATE = 200  # rows
-_MOST_NAMED = 5
 
 log = logging.getLogger("dpcnn")
 
@@ -111,12 +111,12 @@ def _announce(model: Model, corpus: Corpus, without_rows: np.ndarray, old_classe
     classes = corpus.task.classes
     if len(classes) > old_classes:
         log.info("Adding %s class(es) to the model's %s.", f"{len(classes) - old_classes:,}", f"{old_classes:,}")
-    if absent := [repr(classes[place]) for place in np.flatnonzero(without_rows)]:
+    if absent := [classes[place] for place in np.flatnonzero(without_rows)]:
         log.warning(
             "The model keeps %s class(es) that have no rows in this data: %s. "
             "A few rows of each would keep them better.",
             f"{len(absent):,}",
-            ", ".join(absent[:_MOST_NAMED] + ["..."] * (len(absent) > _MOST_NAMED)),
+            some(absent),
         )
     if isinstance(model.task, SingleLabel) and model.task.threshold is not None:
         log.warning("The model's threshold was set for its old weights, and is dropped. Run `dpcnn calibrate` again.")
