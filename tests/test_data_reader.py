@@ -192,9 +192,10 @@ def test_a_label_that_could_be_a_column_name_is_not_a_header(source):
         (["[Bug]", "x"], ["[Bug]", "x"]),
     ],
 )
-def test_types_of_labels_in_csv(source, cells, expected):
+def test_types_of_labels_in_csv_and_fasttext(source, cells, expected):
     labels = read(source("a.csv", "text,label\n" + "".join(f"hi,{cell}\n" for cell in cells)))[1]
-    assert repr(labels) == repr(expected)
+    tagged = read(source("a.txt", "".join(f"__label__{cell.strip()} hi\n" for cell in cells)))[1]
+    assert repr(labels) == repr(tagged) == repr(expected)
 
 
 @pytest.mark.parametrize("labels", [["1", "2"], [True, False], [-1, 1]])

@@ -6,7 +6,7 @@ from itertools import compress
 
 from dpcnn.data.decoding import split_lines
 from dpcnn.data.paths import Found
-from dpcnn.data.table import Block, Table
+from dpcnn.data.table import Block, Origin, Table
 
 # A label ends at a space, or at a comma or semicolon that another label follows.
 _LABEL = re.compile(r"__label__(?<![^\s,;]__label__)(\S+?)(?:[,;]\s*(?=__label__)|\s+|$)")
@@ -29,7 +29,8 @@ def has_form(head: str, labelled: bool, suffix: str) -> bool:
 
 
 def read(passages: Iterator[str]) -> Table:
-    return Table.of(map(_block, passages), text=["text"], label=["label"], has_columns=False)
+    origin = Origin(untyped=frozenset(["label"]))
+    return Table.of(map(_block, passages), origin=origin, text=["text"], label=["label"], has_columns=False)
 
 
 def _unquoted(passage: str) -> str:
