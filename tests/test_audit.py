@@ -129,8 +129,21 @@ def test_neighbours_are_those_of_a_plain_search():
     np.testing.assert_allclose(np.take_along_axis(plain, neighbours, 1) * (cosines > 0), cosines, atol=1e-5)
 
 
-def test_single_labels_of_a_fasttext_file_are_not_written_as_lists(command, examples, tmp_path):
-    data, output = tmp_path / "rows.txt", tmp_path / "audit.jsonl"
-    data.write_text("".join(f"__label__{label} {text}\n" for text, label in zip(*examples, strict=True)))
-    command("audit", data, "-o", output)
-    assert sorted(json.loads(line)["label"] for line in output.read_text().splitlines()) == sorted(examples[1])
+@pytest.mark.parametrize(
+    ("arguments", "labels", "written"),
+    [
+        (["audit"], ["a", "b"], ["a", "b"]),
+        (["audit"], ["a", "a __label__b"], [["a"], ["a", "b"]]),
+        (["audit", "--task=regression"], ["1.5", "4"], [1.5, 4]),
+        (["suggest", "-n40"], ["a", "b"], ["a", "b"]),
+    ],
+)
+def test_a_fasttext_file_s_labels_are_written_as_lists_only_if_a_row_has_several(
+    arguments, labels, written, command, model_path, tmp_path
+):
+    data, output = tmp_path / "rows.txt", tmp_path / "ranked.jsonl"
+    texts = make_examples(40)[0]
+    data.write_text("".join(f"__label__{labels[row % 2]} {text}\n" for row, text in enumerate(texts)), "utf-8")
+    command(*arguments, *([model_path] if "suggest" in arguments else []), data, "-o", output)
+    rows = [json.loads(line) for line in output.read_text("utf-8").splitlines()]
+    assert rows and [row["label"] for row in rows] == [written[texts.index(row["text"]) % 2] for row in rows]

@@ -29,8 +29,7 @@ log = logging.getLogger("dpcnn")
 def audit(data: options.Data, output: Table, task: Task = None, threads: options.Threads = None) -> None:
     """Rank labelled rows by how probably their labels are wrong."""
     from dpcnn.data.chunks import pick
-    from dpcnn.data.paths import without_lists_of_one
-    from dpcnn.data.writer import check_output, write_rows
+    from dpcnn.data.writer import check_output
 
     check_output(output)
     options.refuse_overwriting(output, data)
@@ -40,9 +39,7 @@ def audit(data: options.Data, output: Table, task: Task = None, threads: options
     kept = _Kept(read_examples(data, task))
     found = audit_examples(kept, threads)
     ranked = pick(kept.chunks, found.rows)
-    if "likely_label" in found.columns:  # written as lists, the labels would be read back as several a row
-        ranked = replace(ranked, columns=without_lists_of_one(ranked.columns))
-    write_rows(output, [(ranked, found.columns)])
+    _write_ranked(output, ranked, found.columns)
     _show_audit(found, dict(zip(found.rows.tolist(), ranked.texts, strict=True)), task == "regression")
     log.info("Wrote %s, with the most doubtful rows first.", output)
 
@@ -57,14 +54,14 @@ def suggest(
 ) -> None:
     """Choose the unlabelled rows that are most worth labelling."""
     from dpcnn.data.reader import read_chunks
-    from dpcnn.data.writer import check_output, write_rows
+    from dpcnn.data.writer import check_output
     from dpcnn.review.suggest import suggest_rows
 
     check_output(output)
     options.refuse_overwriting(output, model, data)
     predictor = dpcnn.load(model, threads)
     found, rows = suggest_rows(predictor, read_chunks(replace(data, remembered=predictor.columns)), count)
-    write_rows(output, [(rows, found.columns)])
+    _write_ranked(output, rows, found.columns)
     log.info("Wrote %s row(s) to %s, the most useful first.", f"{len(found.rows):,}", output)
 
 
@@ -119,6 +116,13 @@ class _Kept:
         for chunk in self._examples.chunks():
             self.chunks.append(chunk)
             yield chunk.texts
+
+
+def _write_ranked(output: Path, rows: "Chunk", added: dict[str, list[Any]]) -> None:
+    from dpcnn.data.paths import without_lists_of_one
+    from dpcnn.data.writer import write_rows
+
+    write_rows(output, [(replace(rows, columns=without_lists_of_one(rows.columns)), added)])
 
 
 def _show_audit(found: "Audit", texts: dict[int, str], scores: bool) -> None:

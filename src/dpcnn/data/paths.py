@@ -99,7 +99,8 @@ def unlisted(cell: Any) -> Any:
 
 
 def without_lists_of_one(block: Block) -> Block:
-    """Return the block with each single `Found` label as a plain cell."""
-    listed = [name for name, values in block.items() if isinstance(values, list) and Found in map(type, values)]
-    plain = {name: list(map(unlisted, block[name])) for name in listed}
+    """Unless a row has several `Found` labels, make each a plain cell. Lists would be read back as multi-label."""
+    listed = {name: values for name, values in block.items() if isinstance(values, list) and Found in map(type, values)}
+    plain = {name: list(map(unlisted, values)) for name, values in listed.items()}
+    plain = {name: values for name, values in plain.items() if Found not in map(type, values)}
     return {**block, **plain} if plain else block
