@@ -67,6 +67,14 @@ def added_name(name: str, taken: set[str]) -> str:
     return name
 
 
+def written_by(name: str) -> str | None:
+    """Return the command that adds answers under this name, or None for a column that goes beside the answers."""
+    family = _PREDICTED.sub("", name)
+    if family in _GUESSES:
+        return "dpcnn audit or dpcnn suggest"
+    return "dpcnn predict" if family in ("label", "labels", "score") else None
+
+
 def predicted_columns(names: Iterable[str]) -> set[str]:
     """Return the columns that we wrote. Each `predict` adds a label and a probability, prefixed if need be."""
     families: dict[str, list[str]] = {}

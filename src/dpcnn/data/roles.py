@@ -5,7 +5,7 @@ import shlex
 from functools import cached_property
 from typing import Any
 
-from dpcnn.data.names import LABEL_NAMES, SCORE_NAMES, TEXT_NAMES, folded, is_id, predicted_columns
+from dpcnn.data.names import LABEL_NAMES, SCORE_NAMES, TEXT_NAMES, folded, is_id, predicted_columns, written_by
 from dpcnn.data.paths import column, nested_fields
 from dpcnn.data.source import Source
 from dpcnn.data.table import SAMPLE_ROWS, Table, cells, height, rows_at_once, take
@@ -155,9 +155,11 @@ class _Roles:
 
     def _unclear(self, role: str) -> DPCNNError:
         if role == "label" and (ours := [name for name in self.names if name in self.predicted]):
+            name = next(filter(written_by, ours), ours[0])
+            writer = written_by(name) or "dpcnn"
             return DPCNNError(
-                f"Column {ours[0]!r} of {self.source} holds what dpcnn predict wrote, which is not the truth. Name the "
-                f"column of true labels with --label; if you have corrected that one, pass --label {ours[0]}."
+                f"Column {name!r} of {self.source} holds what {writer} wrote, which is not the truth. Name "
+                f"the column of true labels with --label; if you have corrected that one, pass --label {name}."
             )
         return self._stop(f"Cannot tell which column of {self.source} holds the {role}s.", role)
 
