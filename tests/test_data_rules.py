@@ -118,6 +118,52 @@ def test_titles_and_repeats_of_the_header_are_counted(source, caplog):
     assert "1 title row" in caplog.text and "2 repeat(s)" in caplog.text
 
 
+MANY_ROWS = [(f"{text} {number}", label) for number in range(10) for text, label in ROWS]
+
+
+@pytest.mark.parametrize(
+    "odd", [[("my card", "fee")], [("hello", "greeting"), ("bye", "farewell")]], ids=["their words", "another like it"]
+)
+def test_a_short_first_row_that_is_like_the_others_stops(source, odd):
+    rows = [odd[0], *MANY_ROWS, *odd[1:]]
+    with_header, without = advice(read, source("a.csv", table(*rows)))
+    assert list(zip(*read(with_header), strict=True)) == rows[1:]
+    assert list(zip(*read(without), strict=True)) == rows
+
+
+@pytest.mark.parametrize("header", [("Card Holder Says", "Assigned Team"), ("refund", "team"), ("v1", "v2")])
+def test_a_first_row_like_no_other_is_the_header(source, header):
+    rows = [*MANY_ROWS, ("ok", "bug"), ("hi", "")]
+    assert texts_of(source("a.csv", table(header, *rows))) == [text for text, _ in rows]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        table(["text", "label"], ["-----", "-----"], *ROWS),
+        table(["Said", "Team"], ["----", "--"], *ROWS),
+        table(["===", "==="], ["text", "label"], *ROWS, ["===", "==="]),
+        table(["label", "text"], *(row[::-1] for row in ROWS), ["─────", ""]),
+        lines("|text|label|", "|---|:---:|", *(f"|{text}|{label}|" for text, label in ROWS)),
+    ],
+    ids=range(5),
+)
+def test_a_row_that_only_draws_a_line_is_no_class(source, caplog, content):
+    assert read(source("a.csv", content)) == (TEXTS, LABELS)
+    assert re.search("1 row.* only draw a line", caplog.text) and "with no label" not in caplog.text
+
+
+def test_marks_may_be_labels_and_texts(source):
+    rows = [("awful", "---"), ("-----", "spam"), (":-", "-"), ("+++", "+++")]
+    assert list(zip(*read(source("a.csv", table(["text", "label"], *rows))), strict=True)) == rows
+
+
+def test_a_ruler_leaves_numbers_as_numbers_and_is_still_answered(source):
+    data = source("a.csv", table(["Said", "Stars"], ["----", "-----"], *zip(TEXTS, [1, 2, 2, 1], strict=True)))
+    assert read(data)[1] == scores_of(data)[1] == [1, 2, 2, 1]
+    assert texts_of(data) == ["----", *TEXTS]
+
+
 def test_columns_with_no_name_are_not_offered(source, caplog):
     content = table(["v1", "v2", "", ""], *([label, text, "", ""] for text, label in ROWS), ["bug", "cut", " off", ""])
     assert read(source("a.csv", content)) == ([*TEXTS, "cut"], [*LABELS, "bug"])
@@ -264,6 +310,20 @@ def test_a_prediction_is_not_the_truth(source, header):
     assert read(source("a.csv", content, remembered={"text": ["text"], "label": ["label"]}))[1] == LABELS
 
 
+@pytest.mark.parametrize(
+    ("header", "named"),
+    [
+        ("text,label,probability", "'label' .* dpcnn predict wrote"),
+        ("text,probability,label", "'label' .* dpcnn predict wrote"),
+        ("text,likely_label,likely_probability", "'likely_label' .* dpcnn audit or dpcnn suggest wrote"),
+        ("text,conflict,likely_score", "'likely_score' .* dpcnn audit or dpcnn suggest wrote"),
+    ],
+)
+def test_a_file_of_guesses_names_them_and_the_command_that_wrote_them(source, header, named):
+    with pytest.raises(DPCNNError, match=named):
+        read(source("a.csv", header + "\n" + table(*([text, 1, 1] for text in TEXTS))))
+
+
 # Encodings
 
 
@@ -374,6 +434,19 @@ def test_joined_labels_that_never_stand_plainly_alone(source, cells):
 def test_joined_labels_in_brackets_or_quotes(source, cell):
     several, _ = advice(read, labelled(source, cell, cell[0] + "bug" + cell[-1], cell[0] + "fee" + cell[-1]))
     assert read(several)[1] == [["bug", "fee"], ["bug"], ["fee"]]
+
+
+def test_a_vector_with_nothing_between_its_digits_stops(source):
+    (advised,) = advice(read, labelled(source, "011", "100"))
+    assert read(advised)[1] == ["011", "100"]
+    assert read(labelled(source, "0 1 1", "1 0 0"))[1] == [[1, 2], [0]]
+    assert read(labelled(source, "001", "011", "012"))[1] == ["001", "011", "012"]
+
+
+@pytest.mark.parametrize("cells", [["011", "11"], ["+1", "1"], ["1.1", "1.10"]])
+def test_two_spellings_of_a_number_are_two_classes_with_a_notice(source, caplog, cells):
+    assert read(labelled(source, *cells))[1] == cells
+    assert "Taking {!r} and {!r} as two classes".format(*cells) in caplog.text
 
 
 def test_labels_keep_their_own_brackets(source):

@@ -4,6 +4,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
+from decimal import Decimal
 from typing import Any
 
 from dpcnn.data.cells import enclosing, split_label
@@ -15,6 +16,7 @@ from dpcnn.errors import DPCNNError
 log = logging.getLogger("dpcnn")
 
 _GAP = re.compile(r"[\W_]+")
+_DIGITS = re.compile(r"[-+]?[0-9]+(?:\.[0-9]+)?")  # however it is padded
 _CONJUNCTION = re.compile(r" \w{1,3} ")  # and, or, und, et, y
 # Rare inside the name of one class, unlike a space or a hyphen. Stack Exchange writes <a><b>.
 _LIST_MARKS = frozenset([*",;|#\n\t，；、،", "><", "]["])
@@ -32,6 +34,7 @@ def interpret(values: list[Any], untyped: bool, class_names: list[str] | None, s
     values = [_respelt(value, names, source) if isinstance(value, str) else value for value in values]
     if source.label_separator is None:
         _refuse_joined_labels({str(value) for value in values}, source)
+        _refuse_joined_marks({str(value) for value in values}, source)
     _point_out_slips({value for value in values if isinstance(value, str)}, len(set(values)))
     return values
 
@@ -77,6 +80,17 @@ def _refuse_joined_labels(names: set[str], source: Source) -> None:
             log.info("Taking %r as one label. If it is several, pass %s.", doubtful[0], flag)
 
 
+def _refuse_joined_marks(names: set[str], source: Source) -> None:
+    """Stop if the labels could be 0/1 vectors with nothing between their digits."""
+    widths = set(map(len, names))
+    several = sorted(name for name in names if name.count("1") > 1)
+    if several and len(widths) == 1 and min(widths) > 2 and set("".join(names)) == {"0", "1"}:
+        raise DPCNNError(
+            f"{source} has labels such as {several[0]!r:.80}. If each digit says whether one class applies, put "
+            f"spaces between the digits. If it is one class, pass --label-separator {NONE}."
+        )
+
+
 def _splits(names: set[str]) -> dict[str, dict[str, list[str]]]:
     """Return for each mark the labels that it would split, with their parts. The usual marks of a list come first."""
     splits: dict[str, dict[str, list[str]]] = {}
@@ -112,7 +126,7 @@ def _point_out_slips(names: set[str], classes: int) -> None:
     spellings: dict[Any, str] = {}
     for name in sorted(names):
         plain = unicodedata.normalize("NFKC", name).casefold().strip("[]").rstrip(".")
-        first = spellings.setdefault(as_number(plain) if PLAIN_NUMBER.fullmatch(plain) else plain, name)
+        first = spellings.setdefault(Decimal(plain) if _DIGITS.fullmatch(plain) else plain, name)
         if first != name:
             log.info("Taking %r and %r as two classes. If they are one, spell them alike.", first, name)
     words = sorted(name for name in names if not is_number(name))

@@ -8,10 +8,12 @@ from typing import Any
 
 from dpcnn.data.chunks import Chunk, pick
 from dpcnn.data.decoding import decode, known_encoding, passages, split_lines
+from dpcnn.data.paths import column
 from dpcnn.data.rows import open_files
 from dpcnn.data.source import Source
 from dpcnn.data.streams import PIECE_BYTES
 from dpcnn.data.targets import ClassTargets, ScoreTargets
+from dpcnn.data.values import RULER_MARKS, is_ruler
 from dpcnn.data.verdicts import rejected
 from dpcnn.errors import DPCNNError
 
@@ -68,10 +70,13 @@ class Examples:
                 self.columns = file.columns
             first_row = 1
             for chunk in file.chunks():
-                refused = rejected(chunk.columns, file.label)
+                refused, rulers = rejected(chunk.columns, file.label), _rulers(chunk, file.label)
+                counts.update(rejected=sum(refused), rulers=len(rulers))
+                for row in rulers:
+                    refused[row] = True
                 kept = targets.add(chunk.columns, refused, file, first_row)
                 first_row += len(chunk.texts)
-                counts.update(kept=len(kept), rejected=sum(refused), read=len(chunk.texts))
+                counts.update(kept=len(kept), refused=sum(refused), read=len(chunk.texts))
                 if kept:
                     chunk = chunk if len(kept) == len(chunk.texts) else chunk.take(kept)
                     counts.update(empty=chunk.texts.count(""))
@@ -85,11 +90,20 @@ class Examples:
             log.info(
                 "Skipped %s row(s) of %s that are marked as rejected or ignored.", f"{counts['rejected']:,}", source
             )
+        if counts["rulers"]:
+            log.info("Skipped %s row(s) of %s that only draw a line.", f"{counts['rulers']:,}", source)
         if not counts["kept"]:
             raise DPCNNError(f"{source} has no labelled rows. Check the file, and the label column (--label).")
         if counts["empty"] == counts["kept"]:
             raise DPCNNError(f"Every text in {source} is empty. Check the file, and the text column (--text).")
-        if unlabelled := counts["read"] - counts["kept"] - counts["rejected"]:
+        if unlabelled := counts["read"] - counts["kept"] - counts["refused"]:
             log.info("Skipped %s row(s) of %s with no %s.", f"{unlabelled:,}", source, what)
         if counts["empty"]:
             log.info("Kept %s labelled row(s) of %s with an empty text.", f"{counts['empty']:,}", source)
+
+
+def _rulers(chunk: Chunk, label: list[str]) -> list[int]:
+    """Return the rows whose text and labels only draw a line. Beside a real text, `---` is a label."""
+    wordless = [row for row, text in enumerate(chunk.texts) if not text.strip(RULER_MARKS)]
+    columns = [column(chunk.columns, name) for name in label] if wordless else []
+    return [row for row in wordless if is_ruler([chunk.texts[row], *(cells[row] for cells in columns)])]

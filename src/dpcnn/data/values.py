@@ -10,6 +10,8 @@ from dpcnn.data.columns import is_missing
 FEW_ROWS = 20  # too few to expect a label to repeat
 NUMBER = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
 _NOT_NUMERIC = re.compile(r"[^-+0-9\s.,:/eETZ]")
+RULER_MARKS = " -=_*~:+|─━═—"
+_LINE = re.compile(r"([-=_*~─━═—])\1\1")
 
 
 def filled(values: Iterable[Any]) -> list[Any]:
@@ -19,6 +21,12 @@ def filled(values: Iterable[Any]) -> list[Any]:
 def is_number(value: Any) -> bool:
     """With a decimal point or a decimal comma."""
     return bool(NUMBER.fullmatch(str(value).replace(",", ".", 1)))
+
+
+def is_ruler(cells: Iterable[Any]) -> bool:
+    """Tell whether a row only draws a line, as a database's shell or Markdown does under a header."""
+    drawn = " ".join(map(str, filled(cells)))
+    return not drawn.strip(RULER_MARKS) and bool(_LINE.search(drawn))
 
 
 def repeats(values: Sequence[Any]) -> bool:
