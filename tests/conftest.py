@@ -8,6 +8,11 @@ from types import SimpleNamespace
 
 import pytest
 
+# The tests state the CPU's results. And once PyTorch has trained with a GPU in sight, even on the CPU, no forked child
+# can train. test_devices.py gives the GPUs back to a process of its own.
+os.environ.setdefault("GPUS_FOR_TESTS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+
 from dpcnn import DPCNNClassifier, DPCNNRegressor
 from dpcnn.cli.main import main
 

@@ -1,12 +1,17 @@
-"""Choosing and borrowing a GPU, on a mock of two."""
+"""Choosing and borrowing a GPU, on a mock of two; and training on a real one, where there is one."""
 
+import os
+import subprocess
+import sys
 from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
 import torch
+from conftest import flags, make_examples
 
-from dpcnn import DPCNNError
+from dpcnn import DPCNNError, load
+from dpcnn.config import PRESETS
 from dpcnn.training import devices
 from dpcnn.training.runtime import Runtime
 
@@ -64,3 +69,22 @@ def test_a_gpu_without_kernels_leads_to_the_cpu(gpus, monkeypatch, caplog):
     assert "no kernel image is available for execution on the device). Training on the CPU" in caplog.text
     with pytest.raises(DPCNNError, match="cannot compute on cuda:0"):
         Runtime.of("cuda:0")
+
+
+@pytest.fixture(scope="module")
+def with_real_gpu():
+    """The environment of a process that sees the GPU, which conftest.py hides from this one."""
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": os.environ["GPUS_FOR_TESTS"]}
+    probe = [sys.executable, "-c", "import torch; torch.ones(1, device='cuda').add(1).item()"]
+    if not torch.backends.cuda.is_built() or subprocess.run(probe, env=environment, capture_output=True).returncode:
+        pytest.skip("no CUDA GPU")
+    return environment
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_real_gpu_trains_every_preset(preset, with_real_gpu, data_path, tmp_path):
+    settings = {"paper": {"depth": 3, "learning_rate": 0.1}, "tutorial": {"learning_rate": 0.01}}.get(preset, {})
+    train = [sys.executable, "-m", "dpcnn", "train", data_path, "-o", tmp_path / "model.dpcnn", "--device=cuda"]
+    subprocess.run([*train, *flags(preset=preset, maps=16, epochs=10, **settings)], env=with_real_gpu, check=True)
+    texts, labels = make_examples(150, seed=1)
+    assert (load(tmp_path / "model.dpcnn").predict(texts) == labels).mean() > 0.7
