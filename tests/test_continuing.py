@@ -8,7 +8,7 @@ import pytest
 from conftest import TINY, URGENCY, fit, make_examples, make_multilabel_examples, write_jsonl
 from test_linear_training import WORDS, catalogue
 
-from dpcnn import DPCNNClassifier, DPCNNError, DPCNNRegressor, load, pretrain
+from dpcnn import DPCNNClassifier, DPCNNError, DPCNNRegressor, calibrate, load, pretrain
 from dpcnn.data.labels import encode_labels
 from dpcnn.export.conversion import to_light
 from dpcnn.inference.linear import SparseTable
@@ -138,10 +138,10 @@ def test_labels_without_new_rows_still_apply(multilabel_path):
     assert new.predict(["please help my password is locked"]) == [["account"]]
 
 
-@pytest.mark.parametrize("scale", [1, 100])
-def test_scores_are_continued_on_their_own_scale_or_another(regression_path, scale):
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (100, 0), (0.25, -0.25), (0.1, 1), (2.25, -1.25)])
+def test_scores_are_continued_on_their_own_scale_or_another(regression_path, scale, offset):
     texts, labels = make_examples(200, seed=1)
-    scores = scale * np.array([URGENCY[label] for label in labels])
+    scores = offset + scale * np.array([URGENCY[label] for label in labels])
     new = continued(regression_path, texts[:12], scores[:12], DPCNNRegressor)
     assert new.score(texts[12:], scores[12:]) > 0.7
     assert (new.predictor_.task.mean == load(regression_path).task.mean) == (scale == 1)
@@ -196,14 +196,38 @@ def test_a_format_1_file_must_be_trained_again(examples):
         continued(Path(__file__).parent / "formats" / "1.dpcnn", *examples)
 
 
-@pytest.mark.parametrize("spread", [0, 0.05])
-def test_corrections_at_one_end_keep_the_range_of_scores(regression_path, spread, caplog):
-    old = load(regression_path).task
-    texts, _ = make_examples(30, seed=2)
-    new = continued(regression_path, texts, old.highest - spread * np.linspace(0, 1, 30), DPCNNRegressor)
-    assert new.predictor_.task == old
-    assert np.isfinite(new.predict(texts)).all()
-    assert "read on the model's scale" in caplog.text
+def test_corrections_with_one_score_or_at_both_ends_keep_the_scale(regression_path):
+    old, (texts, labels) = load(regression_path).task, make_examples(30, seed=2)
+    for scores in ([5] * 30, [6 - URGENCY[label] for label in labels]):
+        assert continued(regression_path, texts, scores, DPCNNRegressor).predictor_.task == old
+
+
+def test_scores_that_may_be_corrections_or_a_smaller_scale_stop_until_one_is_declared(regression_path):
+    texts, scores = make_examples(30, seed=2)[0], np.linspace(4.5, 5, 30)
+    with pytest.raises(DPCNNError, match=r"run from 4\.5 to 5, .*score_scale=new.*score_scale=old"):
+        continued(regression_path, texts, scores, DPCNNRegressor)
+    moved = continued(regression_path, texts, scores, DPCNNRegressor, score_scale="new").predictor_
+    assert (moved.task.lowest, moved.task.mean, moved.task.highest) == pytest.approx((4.5, 4.75, 5))
+    kept = continued(regression_path, texts, scores, DPCNNRegressor, score_scale="old").predictor_
+    assert kept.task == load(regression_path).task
+    with pytest.raises(DPCNNError, match="score_scale"):  # the answer held for those rows alone
+        continued(kept, texts, scores - 4.5, DPCNNRegressor)
+
+
+@pytest.mark.parametrize(
+    ("path", "make", "rows"),
+    [("model_path", make_examples, 30), *(("multilabel_path", make_multilabel_examples, rows) for rows in (30, 220))],
+)
+def test_a_threshold_from_calibrate_is_dropped_with_a_notice(path, make, rows, request, caplog):
+    trained = sure = load(request.getfixturevalue(path))
+    texts, labels = make(rows, seed=3)
+    for threshold in (0.99, 0.995):
+        sure = calibrate(sure, texts, labels, min_probability=threshold).predictor
+    expected = continued(trained, texts, labels).predictor_
+    assert "threshold" not in caplog.text
+    new = continued(sure, texts, labels).predictor_
+    assert "threshold of 0.995 was set for the model's old weights, and is dropped" in caplog.text
+    assert new.task == expected.task and np.array_equal(new.predict_proba(texts), expected.predict_proba(texts))
 
 
 def test_corrections_may_all_have_no_label(multilabel_path):

@@ -104,6 +104,9 @@ class Recipe:
     )
     precision: Literal["auto", "float32"] = setting("auto", "`auto` multiplies in bfloat16 on hardware that has it")
     teacher: str | None = setting(None, "a transformer to distil")
+    score_scale: Literal["auto", "old", "new"] = setting(
+        "auto", "whether a continued regressor's new scores are on its old scale or on a new one"
+    )
 
     # The linear path
     linear_cost: float = setting(1.0, "its loss against its regulariser, as a multiple of the usual weight", 1e-3, 100)

@@ -133,5 +133,6 @@ def _lowest_threshold(answers: _Answers, precision: float) -> float:
 
 def _with_threshold(predictor: Predictor, threshold: float) -> Predictor:
     stored: Any = Predictor(predictor.archive).model  # with its early exit, even if this predictor has that off
-    archive = write_model(replace(stored, task=replace(stored.task, threshold=threshold)))
+    record = {"trained_threshold": stored.task.threshold} | stored.record  # to which a continued model returns
+    archive = write_model(replace(stored, task=replace(stored.task, threshold=threshold), record=record))
     return Predictor(archive, predictor.threads, predictor.early_exit)

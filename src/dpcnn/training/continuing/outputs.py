@@ -1,20 +1,14 @@
-"""The classes, or the scale of scores, of a continued model, and which of its outputs the old model had."""
+"""The classes of a continued model, and which of its outputs the old model had."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dpcnn.data.labels import MAX_CLASSES, Labelled, Labels, Scores, encode_labels
+from dpcnn.data.labels import MAX_CLASSES, Labelled, Labels, encode_labels
 from dpcnn.errors import DPCNNError
 from dpcnn.tasks import MultiLabel, Regression, Task
-from dpcnn.training.targets import Targets, choose_task
-
-_OTHER_SCALE = 3  # times the old standard deviation: scores whose mean or spread is that far off measure something else
-
-log = logging.getLogger("dpcnn")
 
 
 @dataclass
@@ -43,34 +37,6 @@ class WithOldClasses:
         if labels.indicator:  # its columns keep their order
             return replace(labels, classes=_column_labels(labels.classes, self.old.classes))
         return labels.matched(encode_labels(_joined(self.old.classes, labels.classes)).classes)
-
-
-def continued_task(old: Task, labels: Targets, rows: np.ndarray) -> Task:
-    """Scores on the old scale keep its standardisation, so that the old weights keep their meaning."""
-    if not (isinstance(old, Regression) and isinstance(labels, Scores)):
-        return choose_task(labels, rows)
-    scores = labels.values[rows].astype(np.float64)
-    if _on_another_scale(old, scores):
-        log.warning("These scores are on another scale than the model's, which is moved to theirs.")
-        return choose_task(labels, rows)
-    if scores.std() < old.deviation / _OTHER_SCALE:  # corrections of one kind look the same as a smaller scale
-        log.warning(
-            "These scores run only from %g to %g, and are read on the model's scale, whose mean is %.3g. "
-            "If they are on another scale, convert them to the model's.",
-            *(scores.min(), scores.max(), old.mean),
-        )
-    if old.lowest is None or old.highest is None:
-        return old
-    return replace(old, lowest=min(old.lowest, float(scores.min())), highest=max(old.highest, float(scores.max())))
-
-
-def _on_another_scale(old: Regression, scores: np.ndarray) -> bool:
-    lowest = old.mean if old.lowest is None else old.lowest
-    highest = old.mean if old.highest is None else old.highest
-    reach = _OTHER_SCALE * old.deviation
-    if lowest - reach <= scores.min() and scores.max() <= highest + reach:
-        return False
-    return bool(abs(scores.mean() - old.mean) > reach or scores.std() > reach)
 
 
 def _column_labels(columns: list[Any], old: list[Any]) -> list[Any]:

@@ -65,7 +65,7 @@ def _stand_ins(model: Model, corpus: Corpus, counts: np.ndarray, random: np.rand
 
 def _answers(model: Model, texts: Tokens) -> tuple[np.ndarray, np.ndarray]:
     """Each label that the model gives, as the number of its text and that of its class."""
-    task = replace(model.task, threshold=None) if isinstance(model.task, SingleLabel) else model.task
+    task = model.task
     assert isinstance(task, SingleLabel | MultiLabel)
     numbers, rows, classes = np.arange(len(texts.lengths)), [], []
     for some in np.array_split(numbers, len(numbers) * task.outputs // _SCORES_AT_ONCE + 1):
