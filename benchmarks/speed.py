@@ -1,10 +1,13 @@
 """Prediction speed beside the peers: python benchmarks/speed.py CORPORA [SECTION...]
 
-The sections are bulk, students, presets, command, explain and training.
+The sections are bulk, students, presets, command, first, explain and training.
 All timings are of test texts, which the models have not seen. Models come from accuracy.py's cache, or are trained.
 """
 
+import compileall
+import os
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -117,7 +120,7 @@ def presets(folder):
     corpora.print_table(["texts a second", "padded PyTorch", "float32", "`compress=true`"], rows)
 
 
-def process(arguments, source=None):
+def process(arguments, source=None, environment=None):
     """The seconds and peak MB of a process. A small parent starts it, since a child inherits its parent's peak."""
     watcher = (
         "import resource, subprocess, sys, time; began = time.perf_counter();"
@@ -125,7 +128,8 @@ def process(arguments, source=None):
         "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)"
     )
     with open(source or "/dev/null", "rb") as stdin:
-        output = subprocess.check_output([sys.executable, "-c", watcher, *map(str, arguments)], stdin=stdin)
+        watched = [sys.executable, "-c", watcher, *map(str, arguments)]
+        output = subprocess.check_output(watched, stdin=stdin, env=os.environ | (environment or {}))
     return tuple(map(float, output.split()))
 
 
@@ -159,6 +163,28 @@ def command(folder):
     corpora.print_table(["whole process", "seconds", "peak MB", "share of the library's rate"], cells)
 
 
+def first(folder):
+    """A process that loads a model and predicts one text, in a fresh copy of the package, and then a second one."""
+    path, texts = model(folder, "banking77"), test_texts(folder, "banking77")
+    loaded = dpcnn.load(path).model
+    _, reaching = loaded.route(loaded.tokenizer(texts))
+    exiting = min(set(range(len(texts))) - set(reaching))
+    rows = []
+    for title, text in [("exits early", texts[exiting]), ("reaches the pyramid", texts[reaching[0]])]:
+        runs = [first_two_starts(path, text) for _ in range(3)]
+        rows.append([title, *(f"{median(times):.2f}" for times in zip(*runs, strict=True))])
+    corpora.print_table(["seconds, for a text that", "nothing compiled", "cached"], rows)
+
+
+def first_two_starts(path, text):
+    script = "import sys, dpcnn; dpcnn.load(sys.argv[1]).predict(sys.argv[2:])"
+    with tempfile.TemporaryDirectory() as scratch:
+        shutil.copytree(dpcnn.__path__[0], Path(scratch, "dpcnn"), ignore=shutil.ignore_patterns("__pycache__"))
+        compileall.compile_dir(scratch, quiet=1)  # to bytecode, as pip does
+        places = dict.fromkeys(["PYTHONPATH", "NUMBA_CACHE_DIR", "XDG_CACHE_HOME"], scratch)
+        return [process([sys.executable, "-c", script, path, text], environment=places)[0] for _ in range(2)]
+
+
 def explain(folder):
     """Faithfulness: the fall in the label's probability when a fifth of the tokens is deleted."""
     rows, generator = [], random.Random(0)
@@ -186,7 +212,7 @@ def training(folder):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (bulk, students, presets, command, explain, training)}
+    sections = {section.__name__: section for section in (bulk, students, presets, command, first, explain, training)}
     if len(sys.argv) < 2 or set(sys.argv[2:]) - set(sections):
         sys.exit(__doc__)
     for section in sys.argv[2:] or sections:

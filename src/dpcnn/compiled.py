@@ -9,11 +9,14 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from dpcnn.kernel_cache import KernelCache
+from dpcnn.lean_compiler import LeanCompiler
 
 AHEAD = 24  # how many turns of a loop ahead to `prefetch`
+_ALWAYS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_LEAN: dict[str, Any] = {"_nrt": False, "no_rewrites": True, "pipeline_class": LeanCompiler}
 
 if hasattr(os, "register_at_fork"):  # a child forked while another thread compiles could never take Numba's lock
     os.register_at_fork(
@@ -25,24 +28,24 @@ if hasattr(os, "register_at_fork"):  # a child forked while another thread compi
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile on first use, release the GIL, and keep the code for later runs."""
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled: Any = numba.njit(function, **options)
+    compiled: Any = numba.njit(function, nogil=True, **_ALWAYS, **options)
     with suppress(OSError):  # a bundled program has no source files by which to tell that the code is current
-        compiled._cache = KernelCache(function)
+        compiled._cache = KernelCache(function, needs_runtime=options.get("_nrt", True))
     return compiled
 
 
-def lean(function: Callable[..., Any], **options: Any) -> Any:
+def lean(function: Callable[..., Any]) -> Any:
     """A kernel that makes no arrays, but fills those that it is given.
 
-    It then needs no reference counting, and compiles in half the time. Prediction uses no other kind.
+    It then needs no reference counting, and compiles far sooner (see lean_compiler.py). Prediction uses no other kind.
+    Its indexes must not be negative. It prefers `np.minimum` to `min`, which Numba compiles as a function of its own.
     """
-    return kernel(function, _nrt=False, **options)
+    return kernel(function, **_LEAN)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A small step of other kernels."""
-    return lean(function, forceinline=True)
+    """A lean step of other kernels. It is compiled only for them, so a call from Python runs as Python."""
+    return register_jitable(forceinline=True, **_ALWAYS, **_LEAN)(function)
 
 
 def vectorised(function: Callable[..., Any], **options: Any) -> Any:
@@ -51,7 +54,7 @@ def vectorised(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def lean_vectorised(function: Callable[..., Any]) -> Any:
-    return vectorised(function, _nrt=False)
+    return vectorised(function, **_LEAN)
 
 
 def _prefetch(_: Any, array: Any, place: Any) -> Any:

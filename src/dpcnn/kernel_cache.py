@@ -37,12 +37,13 @@ _sources: dict[str, _Source] = {}
 class KernelCache(caching.NullCache):
     """One file for each signature and processor. It starts with a seal: a hash of the sources and of the code."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], needs_runtime: bool) -> None:
+        self._function, self._needs_runtime = function, needs_runtime
         self._stamp = source_stamp(function.__module__)  # now, as the files may change while the program runs
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
-        context.refresh()
+        if self._needs_runtime:  # to make arrays. Loading it imports most of Numba, which takes a third of a second
+            context.refresh()
         for path in self._paths(signature, context.codegen()):
             try:
                 content = path.read_bytes()

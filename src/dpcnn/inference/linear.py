@@ -144,7 +144,7 @@ def _sum_sparse_rows(
 ) -> None:
     for bag in range(len(sums)):
         for member in range(offsets[bag], offsets[bag + 1]):
-            row = np.uint32(rows[member])
+            row = rows[member]
             scale = scales[row]
             for place in range(starts[row], starts[row + 1]):
                 sums[bag, columns[place]] += scale * values[place]

@@ -120,14 +120,14 @@ def _sum_bags(table: np.ndarray, scales: np.ndarray, offsets: np.ndarray, rows: 
 
 @lean_vectorised
 def _fill_sums(table: np.ndarray, scales: np.ndarray, offsets: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
-    width, last = table.shape[1], np.uint64(len(rows) - 1)
+    width, last = table.shape[1], len(rows) - 1
     for bag in range(len(sums)):
         for column in range(width):
             sums[bag, column] = 0
-        for member in range(np.uint64(offsets[bag]), np.uint64(offsets[bag + 1])):
-            row, coming = np.uint32(rows[member]), np.uint32(rows[min(member + np.uint64(AHEAD), last)])
-            prefetch(table, np.int64(coming) * width)
-            prefetch(scales, np.int64(coming))
+        for member in range(offsets[bag], offsets[bag + 1]):
+            row, coming = rows[member], rows[np.minimum(member + AHEAD, last)]
+            prefetch(table, coming * width)
+            prefetch(scales, coming)
             scale = scales[row]
             for column in range(width):
                 sums[bag, column] += scale * table[row, column]

@@ -81,6 +81,7 @@ def _region_rows(
     offsets: np.ndarray,
     rows: np.ndarray,
 ) -> int:
+    order = ngrams.shape[1]
     count = offsets[0] = 0
     for document in range(len(documents) - 1):
         first_token, end = documents[document], documents[document + 1]
@@ -89,21 +90,21 @@ def _region_rows(
             for window in range(len(sizes)):
                 size, opened = sizes[window], count
                 left = centre - (size - 1 >> 1)
-                for token in range(max(left, first_token), min(left + size, end)):
+                for token in range(np.maximum(left, first_token), np.minimum(left + size, end)):
                     slot = first_slot + (token - left) * ordered
-                    longest = min(ngrams.shape[1], left + size - token) if binary | (size > 1) else ngrams.shape[1]
+                    longest = np.minimum(order, left + size - token) if binary | (size > 1) else order
                     for n in range(longest):
-                        entry = ngrams[np.uint64(token), n]
+                        entry = ngrams[token, n]
                         row, new = entry * slots + slot, entry >= 0
                         for earlier in range(opened, count * binary):
                             new &= rows[earlier] != row
-                        rows[np.uint64(count)] = row
+                        rows[count] = row
                         count += new
-                    for part in range(part_offsets[np.uint64(token)], part_offsets[np.uint64(token + 1)]):
-                        rows[np.uint64(count)] = parts[np.uint64(part)] * slots + slot
+                    for part in range(part_offsets[token], part_offsets[token + 1]):
+                        rows[count] = parts[part] * slots + slot
                         count += 1
                 first_slot += size if ordered else 1
-            offsets[np.uint64(bag + 1)] = count
+            offsets[bag + 1] = count
         offsets[starts[document + 1]] = count
     return count
 
@@ -123,19 +124,19 @@ def _document_rows(
     for document in range(len(documents) - 1):
         seen[0] = 1
         for token in range(documents[document], documents[document + 1]):
-            first_part, end = part_offsets[np.uint64(token)], part_offsets[np.uint64(token + 1)]
-            word = ngrams[np.uint64(token), 0] + 1
+            first_part, end = part_offsets[token], part_offsets[token + 1]
+            word = ngrams[token, 0] + 1
             if end > first_part and (word == 0 or not seen[word >> 5] >> (word & 31) & 1):
                 for part in range(first_part, end):
-                    rows[np.uint64(count)] = parts[np.uint64(part)]
+                    rows[count] = parts[part]
                     count += 1
             for n in range(ngrams.shape[1]):  # without branches, which would be mispredicted half the time
-                bit = ngrams[np.uint64(token), n] + 1
-                bits = np.int64(seen[np.uint64(bit >> 5)])
-                rows[np.uint64(count)] = bit - 1
+                bit = ngrams[token, n] + 1
+                bits = np.int64(seen[bit >> 5])
+                rows[count] = bit - 1
                 count += 1 - (bits >> (bit & 31) & 1)
-                seen[np.uint64(bit >> 5)] = bits | 1 << (bit & 31)
+                seen[bit >> 5] = bits | 1 << (bit & 31)
         for i in range(offsets[document], count):
-            seen[np.uint64(rows[np.uint64(i)] + 1 >> 5)] = 0
+            seen[rows[i] + 1 >> 5] = 0
         offsets[document + 1] = count
     return count

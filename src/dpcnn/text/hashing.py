@@ -72,17 +72,22 @@ def _insert_all(index: np.ndarray, keys: np.ndarray) -> None:
 def find_all(index: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The row of each key, or -1."""
     rows = np.empty(len(keys), np.int32)
-    find_into(index, keys, len(keys), rows)
+    _find_all(index, keys, rows)
     return rows
 
 
 @lean
+def _find_all(index: np.ndarray, keys: np.ndarray, rows: np.ndarray) -> None:
+    find_into(index, keys, len(keys), rows)
+
+
+@inlined
 def find_into(index: np.ndarray, keys: np.ndarray, count: int, rows: np.ndarray) -> None:
     """`find_all` for the first `count` keys."""
     last = np.uint64(len(index) - 1)
     for i in range(count):
         if i + AHEAD < count:
-            prefetch(index, keys[np.uint64(i + AHEAD)] & last)
+            prefetch(index, keys[i + AHEAD] & last)
         # Nearly every search ends within two slots, and choosing between those needs no branch.
         first, second = index[keys[i] & last], index[(keys[i] + _ONE) & last]
         entry = first if (first == 0) | ((first ^ keys[i]) <= _ROW) else second

@@ -95,7 +95,7 @@ def _fill_rows(bounds: np.ndarray, mask: np.ndarray, owners: np.ndarray) -> None
         mask[row, 0], owners[row, 0] = 0, documents
     for document in range(documents):
         for row in range(bounds[2 * document], bounds[2 * document + 1]):
-            mask[np.uint64(row), 0], owners[np.uint64(row), 0] = 1, document
+            mask[row, 0], owners[row, 0] = 1, document
 
 
 @lean
@@ -105,6 +105,6 @@ def _fill_pool(bounds: np.ndarray, below: np.ndarray, centred: bool, pool: np.nd
     for document in range(len(below)):
         start, length = bounds[2 * document], bounds[2 * document + 1] - bounds[2 * document]
         for i in range(2 * length + 1):
-            position = min(max(i - centred, 0), below[document] - centred)
-            pool[np.uint64(2 * start + i)] = start_below + position
+            position = np.minimum(np.maximum(i - centred, 0), below[document] - centred)
+            pool[2 * start + i] = start_below + position
         start_below += below[document] + 1

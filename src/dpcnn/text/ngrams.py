@@ -16,10 +16,10 @@ _SAMPLE = 12_000_000  # n-grams are counted on about this many tokens, evenly sp
 @inlined
 def subword_keys(letters: np.ndarray, start: int, end: int, shortest: int, keys: np.ndarray, count: int) -> int:
     """Append the keys of a word's subwords to `keys[:count]`, and return the new count. Spaces mark the word's ends."""
-    size = min(end - start, LETTERS_READ) + 2
+    size = np.minimum(end - start, LETTERS_READ) + 2
     for first in range(size if end - start > 1 else 0):  # a lone character has no parts
         key = SUBWORD
-        for last in range(first, min(first + LONGEST_SUBWORD, size)):
+        for last in range(first, np.minimum(first + LONGEST_SUBWORD, size)):
             key = extend(key, np.uint64(letters[start + last - 1] if 0 < last < size - 1 else np.uint32(32)))
             if last - first + 1 >= shortest:
                 keys[count] = key

@@ -15,7 +15,7 @@ DOT_ABOVE, _SMALL_I = 0x307, ord("i")
 
 @inlined
 def _entry(alphabet: np.ndarray, code: int) -> np.int64:
-    return np.int64(alphabet[np.uint64(alphabet[np.uint64(code >> 7)] + (code & 127))])
+    return np.int64(alphabet[alphabet[code >> 7] + (code & 127)])
 
 
 @lean
@@ -41,18 +41,18 @@ def scan(
     spans: np.ndarray,
 ) -> int:
     """Fill `letters`, `bounds` and any `spans`, and count the tokens. `offsets` comes as each text's length."""
-    tokens = written = first = np.int64(0)
+    tokens = written = first = 0
     with_spans = len(spans) > 0
     quick = mode == _WORDS and not with_spans
     for document in range(1, len(offsets)):
         previous = np.int64(SPACE)  # the kind of token that is open
         for at in range(offsets[document]):
-            code = np.int64(codes[np.uint64(first + at)])
+            code = np.int64(codes[first + at])
             whole = _entry(alphabet, code)
             if quick and whole & 7 <= SINGLE and previous != JOINER:  # most of any text, so it has no branches
                 kind = whole & 7
-                bounds[np.uint64(tokens)] = written
-                letters[np.uint64(written)] = whole >> 11 if whole >> 11 else code
+                bounds[tokens] = written
+                letters[written] = whole >> 11 if whole >> 11 else code
                 tokens += (kind == SINGLE) | ((kind == LETTER) & (previous != LETTER))
                 written += kind != SPACE
                 previous = kind
@@ -87,7 +87,7 @@ def scan(
         first += offsets[document]
         offsets[document] = tokens
     bounds[tokens] = written
-    return int(tokens)
+    return tokens
 
 
 @inlined
@@ -131,10 +131,10 @@ def _ends_in_i(alphabet: np.ndarray, letters: np.ndarray, start: int, end: int) 
 @lean
 def hash_words(letters: np.ndarray, bounds: np.ndarray, keys: np.ndarray) -> int:
     """Fill `keys`, and count the letters. One loop runs over all: the end of a loop over each word is mispredicted."""
-    token, key = np.uint64(0), WORD
+    token, key = 0, WORD
     for i in range(bounds[len(keys)]):
         keys[token] = key = extend(key, np.uint64(letters[i]))
-        ends = i + 1 == bounds[token + np.uint64(1)]
-        token += np.uint64(ends)
+        ends = i + 1 == bounds[token + 1]
+        token += ends
         key = WORD if ends else key
     return bounds[len(keys)]

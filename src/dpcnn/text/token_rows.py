@@ -27,8 +27,7 @@ class TokenRows(NamedTuple):
 def look_up_ngrams(tokens: Tokens, index: np.ndarray, order: int) -> np.ndarray:
     size = len(tokens.words) * order
     keys, rows = np.empty(size, np.uint64), np.empty(size, np.int32)
-    _ngram_keys(tokens.offsets, tokens.words, tokens.keys, order, keys)
-    find_into(index, keys, size, rows)
+    _ngram_rows(tokens.offsets, tokens.words, tokens.keys, index, order, keys, rows)
     return rows.reshape(-1, order)
 
 
@@ -52,16 +51,25 @@ def split_into_pieces(tokens: Tokens, index: np.ndarray, ngrams: np.ndarray) -> 
 
 
 @lean
-def _ngram_keys(documents: np.ndarray, words: np.ndarray, word_keys: np.ndarray, order: int, keys: np.ndarray) -> None:
+def _ngram_rows(
+    documents: np.ndarray,
+    words: np.ndarray,
+    word_keys: np.ndarray,
+    index: np.ndarray,
+    order: int,
+    keys: np.ndarray,
+    rows: np.ndarray,
+) -> None:
     """An n-gram that would pass the end of its document gets the key 0, which has no row."""
     for document in range(len(documents) - 1):
         end = documents[document + 1]
         for token in range(documents[document], end):
-            keys[np.uint64(token * order)] = key = word_keys[np.uint32(words[np.uint64(token)])]
+            keys[token * order] = key = word_keys[words[token]]
             for n in range(1, order):
                 inside = token + n < end
-                key = lengthen(key, word_keys[np.uint32(words[np.uint64(token + n * inside)])])
-                keys[np.uint64(token * order + n)] = key * np.uint64(inside)
+                key = lengthen(key, word_keys[words[token + n * inside]])
+                keys[token * order + n] = key * np.uint64(inside)
+    find_into(index, keys, len(keys), rows)
 
 
 @lean
@@ -72,7 +80,7 @@ def _most_parts(
     room = 0
     for token in range(len(words)):
         if known_too | (ngrams[token, 0] < 0):
-            room += each * min(bounds[words[token] + 1] - bounds[words[token]] + 2, places)
+            room += each * np.minimum(bounds[words[token] + 1] - bounds[words[token]] + 2, places)
     return room
 
 
@@ -90,7 +98,7 @@ def _subword_rows(
     offsets: np.ndarray,
     parts: np.ndarray,
 ) -> int:
-    count = first = waiting = offsets[0] = np.int64(0)
+    count = first = waiting = offsets[0] = 0
     for last in range(len(words)):
         if known_too | (ngrams[last, 0] < 0):
             waiting = subword_keys(letters, bounds[words[last]], bounds[words[last] + 1], shortest, keys, waiting)
@@ -100,13 +108,13 @@ def _subword_rows(
         find_into(index, keys, waiting, found)
         start = 0
         for token in range(first, last + 1):
-            end = offsets[np.uint64(token + 1)]
+            end = offsets[token + 1]
             for i in range(start, end):
-                parts[np.uint64(count)] = found[np.uint64(i)]
-                count += found[np.uint64(i)] >= 0
-            start, offsets[np.uint64(token + 1)] = end, count
-        first, waiting = np.int64(last + 1), np.int64(0)
-    return int(count)
+                parts[count] = found[i]
+                count += found[i] >= 0
+            start, offsets[token + 1] = end, count
+        first, waiting = last + 1, 0
+    return count
 
 
 @lean

@@ -37,6 +37,11 @@ class Tokens(NamedTuple):
     def take(self, documents: np.ndarray) -> "Tokens":
         return self.cut(self.offsets[documents], self.offsets[documents + 1])
 
+    def between(self, start: int, end: int) -> "Tokens":
+        """The documents from `start` up to `end`, with no copy of their tokens."""
+        first, last = self.offsets[start], self.offsets[end]
+        return Tokens(self.offsets[start : end + 1] - first, self.words[first:last], *self[2:])
+
     def alone(self, words: np.ndarray) -> "Tokens":
         """Each of `words` as a document of its own."""
         return Tokens(np.arange(len(words) + 1), words.astype(np.int32), *self[2:])
@@ -96,4 +101,4 @@ def _gather(values: np.ndarray, starts: np.ndarray, offsets: np.ndarray, gathere
     for i in range(len(starts)):
         shift = starts[i] - offsets[i]
         for place in range(offsets[i], offsets[i + 1]):
-            gathered[np.uint64(place)] = values[np.uint64(place + shift)]
+            gathered[place] = values[place + shift]
