@@ -117,9 +117,9 @@ def test_the_int8_graph_stays_close_and_cannot_saturate(settings):
     assert all(2 * 255 * int(np.abs(weight).max()) < 2**15 for weight in rounded)
 
 
-def test_int8_windows_give_the_whole_documents_scores(monkeypatch):
+def test_int8_windows_and_many_small_runs_give_the_whole_batchs_scores(monkeypatch):
     network = make_network("auto")
-    texts = spell(network, make_documents([33, 100, 450]))
+    texts = spell(network, make_documents([33, 100, 450, *range(40), 0, 7]))
     tokens, path = network.encoder.tokenizer(texts), in_8_bits(network, texts)
     whole = path.scores(tokens)
     monkeypatch.setattr(pyramid, "_WINDOW", 32)

@@ -10,6 +10,7 @@ Three kinds of array, all `[texts, outputs]`, pass through a task:
 import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -123,9 +124,10 @@ class MultiLabel(_Classification):
 
     def answers(self, decisions: np.ndarray) -> list[list[Any]]:
         """Each text's list of labels."""
-        labels = self.labels[decisions.nonzero()[1]].tolist()
-        ends = decisions.sum(1).cumsum().tolist()
-        return [labels[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+        (places,) = decisions.ravel().nonzero()  # several times quicker than in two dimensions
+        labels = self.labels[places % self.outputs].tolist()
+        bounds = places.searchsorted(np.arange(0, decisions.size + 1, self.outputs)).tolist()
+        return [labels[start:end] for start, end in pairwise(bounds)]
 
     def chosen(self, probabilities: np.ndarray) -> np.ndarray:
         return self.decide(probabilities)
@@ -256,6 +258,8 @@ def _lead(logits: np.ndarray, leads: np.ndarray) -> None:
     for row in range(len(logits)):
         best = second = np.float32(-np.inf)
         for column in range(logits.shape[1]):
-            second = max(second, min(best, logits[row, column]))
-            best = max(best, logits[row, column])
+            logit = logits[row, column]
+            lower = logit if logit < best else best
+            second = lower if lower > second else second
+            best = logit if logit > best else best
         leads[row] = best - second

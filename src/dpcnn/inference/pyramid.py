@@ -1,7 +1,7 @@
 """The pyramid's path from tokens to scores: table lookups in compiled loops, and then the network's graph."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -10,13 +10,16 @@ from dpcnn.compiled import lean
 from dpcnn.config import Architecture
 from dpcnn.inference.graph import Graph
 from dpcnn.inference.tables import EmbeddingTable
-from dpcnn.text.encoder import crop, encode
+from dpcnn.text.bags import Bags
+from dpcnn.text.encoder import Vocabulary, crop, encode, region_bags
 from dpcnn.text.hashing import find_all
-from dpcnn.text.layout import Level, count_regions, lengths_by_level, shares_of
+from dpcnn.text.layout import Level, count_regions, lay_out, lengths_by_level, shares_of
 from dpcnn.text.tokenizer import Tokens, batch_bounds
 
 _RUN = 1 << 18  # positions times maps in one run of the graph: fewer cost more calls, and more leave the cache
 _SHORTEST_RUN = 1 << 10  # positions; with fewer, a wide network's weights would be fetched too often
+_RUNS_TOGETHER = 16  # that are encoded ahead of the graph, which bounds the memory
+_SHORT = 256  # tokens; for a shorter text, making the layout would take a good part of the time
 _WINDOW = 1 << 13  # a longer document is read a window at a time
 _REACH_IN_STRIDES = 8  # of the top level: more than all convolutions and pools together see to one side
 _REACH_OF_REGIONS = 32  # tokens: more than the widest region sees
@@ -51,17 +54,32 @@ class PyramidPath:
     def _read(self, tokens: Tokens, output: str) -> np.ndarray:
         architecture = self.architecture
         tokens = crop(tokens, architecture.fixed_length)
-        lengths, results = tokens.lengths, []
-        if len(lengths) == 1 and lengths[0] <= _WINDOW:  # spares a lone text the batching
-            return self.graph.run([output], self._inputs(*self._look_up(tokens)))[0]
+        if len(tokens.offsets) == 2 and len(tokens.words) < _SHORT:  # a lone short text needs no batching or new layout
+            levels = _lone_layout(architecture, len(tokens.words))
+            return self._run(region_bags(architecture, self._vocabularies, tokens, levels[0].starts), levels, output)
         limit = min(max(_RUN // (architecture.maps or 1), _SHORTEST_RUN), _WINDOW)
-        for start, end in batch_bounds(count_regions(architecture, lengths) + 1, limit):
-            some = tokens if end - start == len(lengths) else tokens.take(np.arange(start, end))
-            if lengths[start] > _WINDOW and not architecture.fixed_length:
-                results.append(self._read_in_windows(some, output))
-            else:
-                results += self.graph.run([output], self._inputs(*self._look_up(some)))
+        sizes = count_regions(architecture, tokens.lengths) + 1
+        runs = [tokens.between(start, end) for start, end in batch_bounds(sizes, limit)]
+        results = []
+        for first in range(0, len(runs), _RUNS_TOGETHER):
+            results += self._read_runs(runs[first : first + _RUNS_TOGETHER], output)
         return np.concatenate(results)
+
+    def _read_runs(self, runs: list[Tokens], output: str) -> list[np.ndarray]:
+        """All are encoded first. Between one and the next, the graph would push the indexes out of the cache."""
+        encoded = partial(encode, self.architecture, self._vocabularies)
+        batches = [None if self._needs_windows(run) else encoded(run) for run in runs]
+        return [
+            self._run(*batch, output) if batch else self._read_in_windows(run, output)
+            for run, batch in zip(runs, batches, strict=True)
+        ]
+
+    def _needs_windows(self, run: Tokens) -> bool:
+        """A document that long is a run by itself."""
+        return run.offsets[1] > _WINDOW and not self.architecture.fixed_length
+
+    def _run(self, bags: dict[str, Bags], levels: list[Level[np.ndarray]], output: str) -> np.ndarray:
+        return self.graph.run([output], self._inputs(self._sums(bags), levels))[0]
 
     def _read_in_windows(self, document: Tokens, output: str) -> np.ndarray:
         """The same result in bounded memory. Windows overlap by more than the pyramid sees; only cores are pooled."""
@@ -70,21 +88,20 @@ class PyramidPath:
         whole_lengths, carried = lengths_by_level(self.architecture, document.lengths), dict[str, np.ndarray]()
         for core in range(0, length, _WINDOW):
             start, end = max(core - margin, 0), min(core + _WINDOW + margin, length)
-            sums, levels = self._look_up(document.cut(np.array([start]), np.array([end])))
+            window = document.cut(np.array([start]), np.array([end]))
+            bags, levels = encode(self.architecture, self._vocabularies, window)
             for depth, level in enumerate(levels):
                 level.shares[:] = shares_of(whole_lengths[depth])
                 level.owners[: (core - start) >> depth] = 1  # the margins count as gap rows
                 if core + _WINDOW < length:
                     level.owners[(core - start + _WINDOW) >> depth :] = 1
-            results = self.graph.run(self.graph.outputs, self._inputs(sums, levels) | carried)
+            results = self.graph.run(self.graph.outputs, self._inputs(self._sums(bags), levels) | carried)
             named = dict(zip(self.graph.outputs, results, strict=True))
             carried = self._carried(named)
         return named[output]
 
-    def _look_up(self, tokens: Tokens) -> tuple[dict[str, np.ndarray], list[Level[np.ndarray]]]:
-        vocabularies = {name: table.vocabulary for name, table in self.tables.items()}
-        bags, levels = encode(self.architecture, vocabularies, tokens)
-        return {name: table.sum(bags[name]) for name, table in self.tables.items()}, levels
+    def _sums(self, bags: dict[str, Bags]) -> dict[str, np.ndarray]:
+        return {name: table.sum(bags[name]) for name, table in self.tables.items()}
 
     def _inputs(self, sums: dict[str, np.ndarray], levels: list[Level[np.ndarray]]) -> dict[str, np.ndarray]:
         inputs = {f"sums.{name}": summed for name, summed in sums.items()}
@@ -97,9 +114,19 @@ class PyramidPath:
         return {name.removeprefix("next_"): value[:1] for name, value in outputs.items() if name.startswith("next_")}
 
     @cached_property
+    def _vocabularies(self) -> dict[str, Vocabulary]:
+        return {name: table.vocabulary for name, table in self.tables.items()}
+
+    @cached_property
     def _level_inputs(self) -> list[tuple[str, int, str]]:
         paths = [name.split(".") for name in self.graph.inputs if name.startswith("levels.")]
         return [(".".join(path), int(path[1]), path[2]) for path in paths]
+
+
+@lru_cache(_SHORT)
+def _lone_layout(architecture: Architecture, tokens: int) -> list[Level[np.ndarray]]:
+    """Shared by all texts of that length, so it must not be changed."""
+    return lay_out(architecture, np.array([tokens], np.int64))
 
 
 @lean

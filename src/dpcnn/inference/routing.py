@@ -42,6 +42,8 @@ class Mix:
             return logits, np.arange(len(logits))
         logits = self.early(linear)
         (unsure,) = (task.margins(logits) < self.exit_margin).nonzero()
+        if 0 < len(unsure) == len(logits):  # spares a lone text the selection
+            return self.joined(linear, pyramid(None)), unsure
         if len(unsure):
             logits[unsure] = self.joined(linear[unsure], pyramid(unsure))
         return logits, unsure
@@ -52,4 +54,5 @@ class Mix:
 
     @cached_property
     def _biases(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.array(self.exit_bias, np.float32), np.array(self.bias, np.float32)
+        """As rows, so that a lone text needs no broadcasting."""
+        return np.array(self.exit_bias, np.float32, ndmin=2), np.array(self.bias, np.float32, ndmin=2)

@@ -125,9 +125,16 @@ def encode(
 ) -> tuple[dict[str, Bags], list[Level[np.ndarray]]]:
     """For each vocabulary, the bag of rows at every position of a packed batch; and that batch's layout."""
     tokens = crop(tokens, architecture.fixed_length)
-    levels, shift = lay_out(architecture, tokens.lengths, round_up), first_centre(architecture)
-    bags = {
-        name: vocabulary.features.of_regions(tokens, vocabulary.index, levels[0].starts, shift)
+    levels = lay_out(architecture, tokens.lengths, round_up)
+    return region_bags(architecture, vocabularies, tokens, levels[0].starts), levels
+
+
+def region_bags(
+    architecture: Architecture, vocabularies: Mapping[str, Vocabulary], tokens: Tokens, starts: np.ndarray
+) -> dict[str, Bags]:
+    """For each vocabulary, the bags of cropped documents that lie at those positions."""
+    shift = first_centre(architecture)
+    return {
+        name: vocabulary.features.of_regions(tokens, vocabulary.index, starts, shift)
         for name, vocabulary in vocabularies.items()
     }
-    return bags, levels
