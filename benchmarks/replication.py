@@ -5,39 +5,45 @@ It prints the tables of docs/replication.md and draws its plots. Runs are cached
 
 import argparse
 import random
-import resource
 import time
+from functools import partial
 from pathlib import Path
-from statistics import mean
 
 import corpora
-from runs import run
+from runs import peak_gigabytes, run
 from throughput import packed_rate
 
 import dpcnn
 
-SAMPLE, DEPTHS = "ag_news:8000", (1, 3, 7, 15)
-REGION_INPUTS = ("bow", "sequence", "ngram", "vectors", "mean")
-VIEWS = corpora.RESULTS / "replication" / "ag_news.views"
+DEPTHS, REGION_INPUTS = (1, 7, 15), ("bow", "sequence", "ngram")
+NEWS = {"name": "ag_news:8000", "epochs": 20}
+REVIEWS = {"name": "imdb", "epochs": 8, "maps": 100}  # at the paper's 250 maps, an epoch takes five times as long
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 
-def pretrain(folder, threads):
+def views_of(folder, corpus, threads):
+    """A views file, from the training texts and any unlabelled reviews."""
+    path = corpora.RESULTS / "replication" / f"{corpus}.views"
+
     def compute():
-        began = time.monotonic()
-        VIEWS.parent.mkdir(parents=True, exist_ok=True)
-        dpcnn.pretrain(corpora.read(folder, "ag_news", "train")[0], dim=100, epochs=2, threads=threads).save(VIEWS)
-        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        return {"seconds": time.monotonic() - began, "GB": memory, "threads": threads}
+        texts, epochs = corpora.read(folder, corpus, "train")[0], 2
+        if corpus == REVIEWS["name"]:
+            texts, epochs = texts + corpora.read(folder, corpus, "unlabeled")[0], 1
+        began = time.process_time()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        dpcnn.pretrain(texts, dim=100, epochs=epochs, threads=threads).save(path)
+        return {"CPU seconds": time.process_time() - began, "GB": peak_gigabytes()}
 
-    return corpora.cached("replication/pretraining", compute)
+    print(f"Views of {corpus}:", corpora.cached(f"replication/views-{corpus}", compute))
+    return path
 
 
-def error(folder, threads, views=False, seed=0, depth=15, region_input="bow"):
-    """The test error of `paper` after 20 epochs on the sample, in percent."""
-    variant = f"replication/{region_input}-depth{depth}-{'views' if views else 'plain'}-seed{seed}"
-    settings = {"preset": "paper", "epochs": 20, "seed": seed, "depth": depth, "region_input": region_input}
-    return 100 * run(folder, variant, SAMPLE, threads, VIEWS if views else None, **settings)["error"]
+def error(folder, threads, name, views=False, depth=15, region_input="bow", **settings):
+    """The test error of `paper`, in percent."""
+    variant = f"replication/{region_input}-depth{depth}-{'views' if views else 'plain'}"
+    path = views_of(folder, name.partition(":")[0], threads) if views else None
+    settings |= {"preset": "paper", "depth": depth, "region_input": region_input}
+    return 100 * run(folder, variant, name, threads, path, **settings)["error"]
 
 
 def order_examples(rows, seed):
@@ -88,20 +94,16 @@ def main():
     parser.add_argument("folder")
     parser.add_argument("--threads", type=int)
     folder, threads = vars(parser.parse_args()).values()
-    print("Pretraining:", pretrain(folder, threads), "\n")
-    seeds = {views: [error(folder, threads, views, seed) for seed in range(3)] for views in (False, True)}
-    corpora.print_table(
-        ["views", "seed 0", "seed 1", "seed 2"], [[v, *(f"{e:.2f}" for e in s)] for v, s in seeds.items()]
-    )
-    views = {"no views": mean(seeds[False]), "with views": mean(seeds[True])}
-    views["views alone"] = error(folder, threads, True, region_input="none")
+    news, reviews = partial(error, folder, threads, **NEWS), partial(error, folder, threads, **REVIEWS)
+    by_depth = {depth: reviews(views=True, depth=depth) for depth in DEPTHS}
+    views = {"no views": news(), "with views": news(views=True), "views alone": news(views=True, region_input="none")}
     panels = [
+        ("IMDB: depth, with views", "test error, %", by_depth),
         ("AG News: tv-embeddings", "test error, %", views),
-        ("AG News: depth, no views", "test error, %", {d: error(folder, threads, depth=d) for d in DEPTHS}),
         (
-            "AG News: region input, at depth 3",
+            "AG News: region input, at depth 1",
             "test error, %",
-            {r: error(folder, threads, depth=3, region_input=r) for r in REGION_INPUTS},
+            {kind: news(depth=1, region_input=kind) for kind in REGION_INPUTS},
         ),
         ("Order of two distant words: depth", "test error, %", {d: order_error(d, threads) for d in DEPTHS}),
         (

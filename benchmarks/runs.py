@@ -27,15 +27,15 @@ def in_a_process(function, *arguments):
 
 
 def fit(texts, labels, threads, views=None, unlabeled=None, **settings):
-    """The fitted estimator, its seconds, and a function that assembles its parts again with other settings."""
+    """The fitted estimator, its CPU seconds, and a function that assembles its parts again with other settings."""
     import dpcnn
     from dpcnn.training import pipeline
 
     kind = dpcnn.DPCNNRegressor if isinstance(labels[0], float) else dpcnn.DPCNNClassifier
     with patch.object(pipeline, "assemble", wraps=pipeline.assemble) as assemble:
-        began = time.monotonic()
+        began = time.process_time()
         estimator = kind(threads=threads, views=views, settings=settings).fit(texts, labels, unlabeled=unlabeled)
-        seconds = time.monotonic() - began
+        seconds = time.process_time() - began
     network, *parts = assemble.call_args.args
 
     def assemble_again(**changes):
