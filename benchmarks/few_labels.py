@@ -5,7 +5,7 @@
     python benchmarks/few_labels.py CORPORA banking77 ag_news --rows 0 --samples 1 --variants nearest teacher+pool
 
 A cell is one variant on one sample of a corpus, trained on one thread. Its figures are kept under results/few_labels.
-`--rows 0` stands for one row a class, which holds only its name, and `--rows -1` for the whole training set.
+`--rows 0` stands for one row a class, which holds only its name.
 """
 
 import argparse
@@ -13,16 +13,17 @@ import multiprocessing
 import random
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 
 import corpora
 import numpy as np
+from readings import kept_readings, sentence_vectors
 from runs import peak_gigabytes
 
-POOL, TEST = 6_000, 3_100  # rows at the most
+SOURCE, POOL, TEST = 7_000, 6_000, 3_100  # rows at the most
 COSTS = (1, 10, 100)
 USUAL_VARIANTS = ["teacher+pool", "teacher", "auto+pool", "auto", "peer"]  # the slowest first
 VARIANTS = [*USUAL_VARIANTS, "nearest", *(f"{a}+{b}" for a in ("teacher", "auto") for b in ("lopsided", "mixed"))]
@@ -41,13 +42,14 @@ def draw(folder, cell):
     """The labelled texts, their labels, and the pool."""
     texts, labels = corpora.read(folder, cell.corpus, "train")
     rows = list(zip(texts, labels, strict=True))
+    rows = random.Random(0).sample(rows, min(len(rows), SOURCE))
     random.Random(cell.sample).shuffle(rows)
     classes = sorted(set(labels))
     if cell.rows == 0:
         names = [label.replace("_", " ") for label in classes]
         labelled, rest = list(zip(names, classes, strict=True)), rows
     else:
-        labelled, rest = (rows, []) if cell.rows < 0 else (rows[: cell.rows], rows[cell.rows :])
+        labelled, rest = rows[: cell.rows], rows[cell.rows :]
 
     kind, tested = cell.variant.partition("+")[2], set(corpora.read(folder, cell.corpus, "test")[0])
     if kind == "lopsided":  # half of the classes keep a tenth of their texts
@@ -58,26 +60,11 @@ def draw(folder, cell):
     return [text for text, _ in labelled], [label for _, label in labelled], pool if kind else None
 
 
-def sentence_vectors(texts, encoder, device):
-    import torch
-    import transformers
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
-    model = transformers.AutoModel.from_pretrained(encoder).to(device).eval()
-    order, vectors = np.argsort([len(text) for text in texts]), []
-    for part in np.array_split(order, len(order) // 32 + 1):
-        batch = tokenizer([texts[i] for i in part], padding=True, truncation=True, max_length=256, return_tensors="pt")
-        with torch.no_grad():
-            states = model(**batch.to(device)).last_hidden_state
-        vectors.append(torch.nn.functional.normalize((states * batch["attention_mask"][..., None]).sum(1)).cpu())
-    return torch.cat(vectors).numpy()[np.argsort(order)]
-
-
 def peer(cell, texts, labels, test, answers, options):
     """Logistic regression, with the cost that does best on the test rows; or the label of the nearest text."""
     from sklearn.linear_model import LogisticRegression
 
-    known, asked = np.split(sentence_vectors(texts + test, options.encoder, options.device), [len(texts)])
+    known, asked = np.split(sentence_vectors(texts + test, options.encoder), [len(texts)])
     if cell.variant == "nearest":
         found = [np.array(labels)[(asked @ known.T).argmax(1)]]
     else:
@@ -86,25 +73,24 @@ def peer(cell, texts, labels, test, answers, options):
 
 
 def ours(cell, texts, labels, pool, test, answers, options):
-    import torch
-
     from dpcnn import DPCNNClassifier
-    from dpcnn.training.teaching import distillation
 
-    distil = distillation.distil
-
-    def distil_on_device(config, corpus, store, runtime):
-        return distil(config, corpus, store, replace(runtime, device=torch.empty(0, device=options.device).device))
-
-    distillation.distil = distil_on_device
     teacher = options.encoder if cell.variant.startswith("teacher") else None
-    began = time.process_time()
     classifier = DPCNNClassifier(random_state=cell.sample, teacher=teacher, device="cpu", threads=1)
-    classifier.fit(texts, labels, unlabeled=pool)
-    seconds, probabilities = time.process_time() - began, classifier.predict_proba(test)
+    with kept_readings(options.encoder) as readings:
+        began = time.process_time()
+        classifier.fit(texts, labels, unlabeled=pool)
+        seconds = time.process_time() - began + readings.saved
+    classifier.save(corpora.RESULTS / f"{key(cell, options)}.dpcnn")
+    probabilities = classifier.predict_proba(test)
     correct = classifier.classes_[probabilities.argmax(1)] == answers
     figures = {"error": float(1 - correct.mean()), "seconds": seconds, "GB": peak_gigabytes()}
     return figures | {"confidence": probabilities.max(1).round(3).tolist(), "correct": correct.astype(int).tolist()}
+
+
+def key(cell, options):
+    encoder = "offline" if cell.variant.startswith("auto") else Path(options.encoder).name
+    return f"few_labels/{encoder}-{cell.variant}-{cell.corpus}-{cell.rows}-{cell.sample}"
 
 
 def measure(cell, options):
@@ -119,8 +105,8 @@ def measure(cell, options):
             return peer(cell, texts, labels, test, np.array(answers), options)
         return ours(cell, texts, labels, pool, test, np.array(answers), options)
 
-    encoder = "offline" if cell.variant.startswith("auto") else Path(options.encoder).name
-    figures = corpora.cached(f"few_labels/{encoder}/{cell.variant}-{cell.corpus}-{cell.rows}-{cell.sample}", compute)
+    (corpora.RESULTS / "few_labels").mkdir(parents=True, exist_ok=True)
+    figures = corpora.cached(key(cell, options), compute)
     print(cell, f"error {figures['error']:.1%}, {figures.get('seconds', 0):.0f} s", flush=True)
     return figures
 
@@ -154,12 +140,11 @@ def main():
     parser.add_argument("--samples", type=int, default=3)
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=USUAL_VARIANTS)
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2", help="a name or a folder")
-    parser.add_argument("--device", default="cpu", help="of the encoder; students always train on the CPU")
     parser.add_argument("--jobs", type=int, default=1, help="worker processes, of one thread each")
     options = parser.parse_args()
     grid = product(range(options.samples), options.variants, options.names, options.rows)
     cells = [Cell(variant, corpus, rows, sample) for sample, variant, corpus, rows in grid]
-    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as workers:
+    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as workers:
         report(dict(zip(cells, workers.map(measure, cells, [options] * len(cells)), strict=True)), options)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import TINY, flags, make_order_examples, write_jsonl
+from conftest import TINY, flags, make_examples, make_order_examples, write_jsonl
 
 import dpcnn
 from dpcnn.config import Config
@@ -15,9 +15,9 @@ from dpcnn.text.store import TokenStore
 from dpcnn.training import pipeline
 from dpcnn.training.corpus import InMemory, read_corpus
 from dpcnn.training.linear import trainer
-from dpcnn.training.pseudo_labels import with_answers
+from dpcnn.training.pseudo_labels import sharpened, with_answers
 from dpcnn.training.runtime import Runtime
-from dpcnn.training.self_training import answer_pool, rescale
+from dpcnn.training.self_training import answer_pool
 
 
 def make_topics(rows, seed, shares=(1, 1, 1), topics=(0, 1, 2)):
@@ -60,6 +60,30 @@ def test_a_poor_pool_does_no_harm(pool, alone):
     assert fit(pool).score(*make_topics(400, 1)) > alone - 0.03
 
 
+def test_a_lopsided_pool_keeps_its_own_shares():
+    config, (texts, labels) = Config(), make_examples(30)
+    pool = [row for n, row in enumerate(zip(*make_examples(900, 1), strict=True)) if n % 3 == 0 or n % 20 == 0]
+    rows, store = InMemory(texts, encode_labels(labels)), TokenStore(make_tokenizer(config))
+    corpus = read_corpus(config, store, rows, unlabeled=[[text for text, _ in pool]])
+    answers = np.array(corpus.task.classes)[answer_pool(corpus, config, Runtime.of("cpu", 1)).final.argmax(1)]
+    assert np.mean(answers == [label for _, label in pool]) > 0.97
+
+
+@pytest.mark.parametrize("rows", [3, 6])
+def test_a_pool_helps_a_row_or_two_a_class(rows):
+    classifier, test = dpcnn.DPCNNClassifier(threads=1, settings=TINY), make_examples(300, 11)
+    alone = classifier.fit(*make_examples(rows)).score(*test)
+    assert classifier.fit(*make_examples(rows), unlabeled=make_examples(400, 12)[0]).score(*test) > alone + 0.15
+
+
+def test_sharpening_squares_the_odds_of_all_but_held_out_rows():
+    config, (texts, labels) = Config(), make_examples(30)
+    corpus = read_corpus(config, TokenStore(make_tokenizer(config)), InMemory(texts, encode_labels(labels)))
+    corpus = sharpened(replace(corpus, soft=np.tile(np.float16([0.5, 0.25, 0.25]), (30, 1))))
+    np.testing.assert_allclose(corpus.targets(corpus.train)[0], [4 / 6, 1 / 6, 1 / 6], atol=0.001)
+    np.testing.assert_array_equal(corpus.targets(corpus.valid)[0], [0.5, 0.25, 0.25])
+
+
 def test_with_many_rows_a_pyramid_helps_to_answer(monkeypatch):
     monkeypatch.setattr(trainer, "_FEW_ROWS", 0)
     answers = []
@@ -80,12 +104,6 @@ def test_validation_labels_teach_only_the_refit():
     one, other = (with_answers(c, answer_pool(c, config, runtime)) for c in both)
     np.testing.assert_array_equal(one.targets(one.train), other.targets(one.train))
     assert not np.allclose(one.for_refit.targets(one.train), other.for_refit.targets(one.train), atol=0.01)
-
-
-def test_rescaling_gives_the_classes_their_shares():
-    probabilities = rescale(np.random.default_rng(0).normal([3, 0, 0], size=(500, 3)), np.array([1, 1, 2]))
-    np.testing.assert_allclose(probabilities.sum(1), 1)
-    np.testing.assert_allclose(probabilities.mean(0), [0.25, 0.25, 0.5], atol=0.001)
 
 
 def test_a_run_with_few_rows_ends_with_what_would_help(command, tmp_path):

@@ -20,6 +20,7 @@ from conftest import (
     write_jsonl,
 )
 from safetensors.torch import load_file, save_file
+from sklearn.preprocessing import normalize
 from test_privacy import SECRET, secrets, stored_keys
 
 import dpcnn
@@ -29,7 +30,7 @@ from dpcnn.tasks import SingleLabel
 from dpcnn.text.alphabet import build_alphabet
 from dpcnn.text.store import TokenStore
 from dpcnn.text.tokenizer import Tokenizer
-from dpcnn.training import checkpoint
+from dpcnn.training import checkpoint, hints, pipeline
 from dpcnn.training.corpus import InMemory, read_corpus
 from dpcnn.training.runtime import Runtime
 from dpcnn.training.teaching import distillation, frozen, teacher
@@ -145,6 +146,28 @@ def test_one_row_a_class_and_a_pool(tmp_path):
     student = dpcnn.DPCNNClassifier(teacher=str(tmp_path), threads=1, settings=TINY)
     student.fit(list(TOPICS.values()), list(TOPICS), unlabeled=make_examples(600)[0])
     assert student.score(*make_examples(90, seed=1)) > 0.85
+
+
+def test_balancing_gives_every_class_the_same_share():
+    probabilities = frozen.balanced(np.random.default_rng(0).normal([3, 0, 0, 1], size=(500, 4)))
+    np.testing.assert_allclose(probabilities.sum(1), 1)
+    np.testing.assert_allclose(probabilities.mean(0), 0.25, atol=0.001)
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_a_student_learns_its_hints_and_the_model_lacks_them(several, monkeypatch, train, tmp_path):
+    monkeypatch.setattr(hints, "FEWEST_OUTPUTS", 3)
+    seen, narrow = [], pipeline.without_hints
+    monkeypatch.setattr(pipeline, "without_hints", lambda *given: seen.append(given[0]) or narrow(*given))
+    monkeypatch.setattr(pipeline, "sharpened", lambda corpus: seen.append(corpus) or corpus)
+    texts, labels = (make_multilabel_examples if several else make_examples)(300)
+    student = train(texts, labels, teacher=save_bert(tmp_path), epochs=8)
+    corpus, network = seen[0], seen[-1].eval()
+    outputs = network(texts).detach().numpy()
+    cosines = (normalize(outputs[:, 3:]) * corpus.hints[:300]).sum(1)
+    assert outputs.shape == (300, 3 + 64) and cosines.mean() > 0.5
+    assert student.predict_proba(texts).shape == (300, 3)
+    np.testing.assert_allclose(narrow(network, 3)(texts).detach(), outputs[:, :3], atol=1e-5)
 
 
 def test_a_copy_is_no_second_text(train, examples, tmp_path):

@@ -95,9 +95,9 @@ class Recipe:
     schedule: Literal["triangle", "step", "constant"] = setting("triangle", "`step` drops tenfold after 4/5")
     epochs: int | None = setting(None, "passes over the training rows", 1)
     batch_size: int | None = setting(None, "texts in a step", 1)
-    dropout: float = setting(0.3, "on the pooled vector", high=0.99)
+    dropout: float | None = setting(None, "on the pooled vector", high=0.99)
     word_dropout: float | None = setting(None, "share of tokens hidden in each step", high=0.99)
-    label_smoothing: float = setting(0.1, "share of each target spread over all classes", high=0.99)
+    label_smoothing: float | None = setting(None, "share of each target spread over all classes", high=0.99)
     adversarial: float | None = setting(None, "size of the worst-case noise on the region embedding; 0 for none")
     class_weight: Literal["auto", "balanced", "none"] | dict[Any, float] = setting(
         "auto", "`auto` and `none` count all rows alike; `balanced`, all classes; a table maps labels to weights"

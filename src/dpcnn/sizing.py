@@ -14,7 +14,9 @@ _BATCH_TOKENS = 8_000  # a larger batch leaves the cache, and long texts would g
 _USUAL_EPOCHS, _USUAL_TOKENS = 10, 200_000  # sixteen times the tokens need half the epochs
 _SHORT_TEXT = 40  # tokens. In a longer text each word's gradient is small, and noise gathers on a few words
 _FEW_ROWS = 20_000  # below this, a network that starts from nothing overfits unless more words are hidden
-_MOST_TAUGHT_EPOCHS = 12
+_TAUGHT_TOKENS = 250_000  # a student's table gets a unit of rate for each so many
+
+REGULARISERS = ("dropout", "word_dropout", "label_smoothing", "adversarial")
 
 
 def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
@@ -31,6 +33,8 @@ def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
         "hidden": 256 if _OUTPUTS_FOR_HIDDEN <= outputs <= MANY_OUTPUTS else 0,
         "batch_size": _clip(2 ** round(math.log2(batch_size)), 16, 256),
         "epochs": _clip(round(epochs), 3, 20),
+        "dropout": 0.3,
+        "label_smoothing": 0.1,
         "word_dropout": 0.4 if rows < _FEW_ROWS and not pretrained else 0.25,
         "adversarial": round(max(0.07 / length**0.5, 0.02), 2),
         "table_rate": round(table_rate * min(length**0.6, 4), 1),
@@ -39,9 +43,9 @@ def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
         sizes |= {"word_dropout": 0.2, "adversarial": 2 * sizes["adversarial"]}
     if outputs == 1:  # a squared error fits the noise in scores readily: this gives 0.3% less RMSE
         sizes["adversarial"] = 0.1
-    if config.teacher:  # its perturbed copies regularise enough, and there is more to learn from them
-        taught_epochs = min(2 * sizes["epochs"], _MOST_TAUGHT_EPOCHS)
-        sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": taught_epochs}
+    if config.teacher:  # its copies regularise enough, and its doubts are better than smoothing
+        sizes |= dict.fromkeys(REGULARISERS, 0.0)
+        sizes["table_rate"] = round(min(sizes["table_rate"], max(tokens / _TAUGHT_TOKENS, 0.5)), 1)
     return replace(config, **{name: value for name, value in sizes.items() if getattr(config, name) is None})
 
 

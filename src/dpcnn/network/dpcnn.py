@@ -25,7 +25,7 @@ class DPCNN(nn.Module):
         self.config = config
         self.task: Task | None = None  # what the outputs mean, if it came from a file
         self.encoder = Encoder(config.architecture, inputs)
-        self.head = make_head(self.encoder.width, config.hidden, outputs, config.dropout)
+        self.head = make_head(self.encoder.width, config.hidden, outputs, config.dropout or 0)
         initialise(self, self.tables, inputs, config.initialisation)
 
     def forward(self, texts: Sequence[str] | Batch) -> Tensor:

@@ -134,7 +134,7 @@ class Loop:
         self.network.eval()
         for documents, tokens in parts_of(self.network, corpus, corpus.valid[rank() :: world_size()]):
             with self.runtime.autocast(self.config):
-                logits = self.network(self.network.pack(tokens)).float()
+                logits = self.network(self.network.pack(tokens))[:, : corpus.task.outputs].float()  # without hints
             truth = to_device(corpus.truth(documents), device)
             losses = row_losses(corpus.task, logits, truth)
             terms = torch.stack([losses, torch.ones_like(losses), *row_errors(corpus.task, logits, truth)])

@@ -27,10 +27,11 @@ from dpcnn.text.store import TokenStore
 from dpcnn.training.corpus import Corpus, read_corpus
 from dpcnn.training.finishing.assembly import assemble
 from dpcnn.training.finishing.compression import Snapshot
+from dpcnn.training.hints import without_hints
 from dpcnn.training.linear.trainer import TrainedLinear, folds_of, train_linear
 from dpcnn.training.loop import Loop, Watch
 from dpcnn.training.parallel import from_first_process, require_agreement
-from dpcnn.training.pseudo_labels import Answers, with_answers
+from dpcnn.training.pseudo_labels import Answers, sharpened, with_answers
 from dpcnn.training.runtime import Runtime, world_size
 from dpcnn.training.self_training import answer_pool
 from dpcnn.training.step import LONGEST_TEXT
@@ -69,7 +70,9 @@ def train(config: Config, data: Data, runtime: Runtime) -> Model:
             corpus = _self_train(config, inputs, corpus, runtime.part(0.35))
         if corpus.soft is not None:  # its texts bring new words
             inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train, corpus.sources)
-        linear = train_linear(corpus, config, runtime.part(0.4)) if config.linear else None
+        # A teacher's doubts are worth learning, but the linear path takes nothing from a probability under a half.
+        for_linear = sharpened(corpus) if config.teacher else corpus
+        linear = train_linear(for_linear, config, runtime.part(0.4)) if config.linear else None
         return train_pyramid(size(config, corpus), inputs | view_inputs(views), corpus, linear, runtime, record)
 
 
@@ -90,20 +93,21 @@ def train_pyramid(
         history = Loop(network, watched, runtime.part(0.72 if corpus.refit else 0.85)).run(watch)
         if history[-1]["epoch"] < 1 and math.isfinite(runtime.deadline):
             log.warning("The time budget let the network see only %.0f%% of its texts.", 100 * history[-1]["epoch"])
-        held = Snapshot.of(network, corpus)
+        held = Snapshot.of(without_hints(network, corpus.task.outputs), corpus)
         if corpus.refit and len(corpus.valid):
             _refit(network, corpus.for_refit, history[-1]["epoch"], runtime.part(0.45))
-    return assemble(network, held, linear, corpus, record | {"history": history})
+    return assemble(without_hints(network, corpus.task.outputs), held, linear, corpus, record | {"history": history})
 
 
 def new_network(config: Config, inputs: dict[str, Input], corpus: Corpus) -> DPCNN:
     """Independent labels start at their log-odds. From even odds, learning that most are absent ruins the features."""
-    network = DPCNN(config, inputs, corpus.task.outputs)
+    outputs = corpus.task.outputs
+    network = DPCNN(config, inputs, outputs if corpus.hints is None else outputs + corpus.hints.shape[1])
     if isinstance(corpus.task, MultiLabel):
         rows = corpus.true_train
         present = class_totals(corpus.labels, rows)
         log_odds = np.log((present + 0.5) / (len(rows) - present + 0.5))
-        network.head.get_parameter("output.bias").data.copy_(torch.from_numpy(log_odds))
+        network.head.get_parameter("output.bias").data[:outputs] = torch.from_numpy(log_odds)
     return network
 
 
@@ -182,7 +186,7 @@ def _self_train(config: Config, inputs: dict[str, Input], corpus: Corpus, runtim
         return [torch.from_numpy(answers.held), torch.from_numpy(answers.final)]
 
     held, final = _stage(runtime, "answers", compute)
-    return with_answers(corpus, Answers(held.numpy(), final.numpy(), calibrated=True))
+    return sharpened(with_answers(corpus, Answers(held.numpy(), final.numpy(), calibrated=True)))
 
 
 def _pretrain(config: Config, corpus: Corpus, runtime: Runtime) -> Views:

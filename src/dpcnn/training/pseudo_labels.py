@@ -13,7 +13,6 @@ from dpcnn.training.corpus import Corpus
 
 _ENOUGH_VALIDATION = 500  # rows, to which proxies make them up
 _PROXY_SHARE = 1 / 8  # of the pool, at the most
-_SHARPNESS = 2.0  # the linear path learns nothing from a probability under a half
 _AT_ONCE = 1_000_000  # logits turned into targets
 
 
@@ -24,6 +23,7 @@ class Answers:
     held: np.ndarray
     final: np.ndarray
     calibrated: bool  # by cross-validation over all the labelled rows
+    hints: np.ndarray | None = None  # for every document, the labelled ones too
 
 
 def proxies(corpus: Corpus) -> np.ndarray:
@@ -39,24 +39,36 @@ def with_answers(corpus: Corpus, answers: Answers) -> Corpus:
     """A time budget may have left the last texts without an answer. Those are not learnt."""
     task, labelled = corpus.task, len(corpus.labels)
     answered = np.arange(labelled, labelled + len(answers.held))
-    sharpness = _SHARPNESS if answers.calibrated and isinstance(task, SingleLabel) else 1.0
 
     def soft(logits: np.ndarray) -> np.ndarray:
         parts = np.array_split(logits, logits.size // _AT_ONCE + 1)
-        targets = [_targets(task, sharpness * part) for part in parts]
+        targets = [_targets(task, part) for part in parts]
         return np.concatenate([corpus.truth(np.arange(labelled)), *targets], dtype=np.float16)
 
-    held = soft(answers.held)
     withheld = np.intersect1d(proxies(corpus), answered) if answers.calibrated else answered[:0]
-    held[withheld] = _targets(task, answers.held[withheld - labelled])
     return replace(
         corpus,
         train=np.append(corpus.train, np.setdiff1d(answered, withheld)),
         valid=np.append(corpus.valid, withheld),
         weights=np.append(corpus.weights, np.ones(len(answered), np.float32)),
-        soft=held,
+        soft=soft(answers.held),
         refit_soft=None if answers.final is answers.held else soft(answers.final),
+        hints=answers.hints,
     )
+
+
+def sharpened(corpus: Corpus) -> Corpus:
+    """With the probabilities of competing classes squared, and scaled to sum to 1. Held-out rows keep theirs."""
+    if corpus.soft is None or not isinstance(corpus.task, SingleLabel):
+        return corpus
+    soft = _squared(corpus.soft)
+    soft[corpus.valid] = corpus.soft[corpus.valid]
+    return replace(corpus, soft=soft, refit_soft=None if corpus.refit_soft is None else _squared(corpus.refit_soft))
+
+
+def _squared(probabilities: np.ndarray) -> np.ndarray:
+    squares = np.square(probabilities / probabilities.max(1, keepdims=True).clip(min=1e-4))  # float16 is narrow
+    return squares / squares.sum(1, keepdims=True).clip(min=1)
 
 
 def _targets(task: Task, logits: np.ndarray) -> np.ndarray:

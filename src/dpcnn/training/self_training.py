@@ -3,6 +3,8 @@
 A discriminative model that labels texts for itself mostly confirms what it knew. Naive Bayes learns from which words
 occur together, and so finds the classes of words that no labelled row has. Where the classes are not what words cluster
 by, it drifts. So it is stacked with the linear path, by weights from rows that neither of them learnt from.
+
+The pool's classes are left their own shares. Forcing the labelled rows' gains nothing, and harms a lopsided pool.
 """
 
 from collections.abc import Iterator
@@ -27,7 +29,6 @@ from dpcnn.training.linear.vectors import Vectors
 from dpcnn.training.progress import show_progress
 from dpcnn.training.pseudo_labels import Answers, proxies
 from dpcnn.training.runtime import Runtime
-from dpcnn.training.targets import class_totals
 
 _FEATURES = Features(order=3, subwords=2)
 _FEATURE_SCALES = np.array([0.4, 1.0, 0.7, 0.3], np.float32)  # of a subword, a word, a 2-gram and a 3-gram
@@ -38,7 +39,6 @@ _SPREAD = 2.0  # of the logits between rounds: naive Bayes's own are far too sur
 _GUIDE = 1.5  # the weight of the linear path's scores beside them
 _BACKGROUND, _FLOOR = 0.1, 0.03  # smoothing: a share of the feature's overall rate, and a count
 _TOKENS_AT_ONCE = 1_000_000
-_PRIOR_ROWS = 3  # added to each class, since few rows give noisy class shares
 _PRIOR_WEIGHTS, _WEIGHT_SPREAD = [1.5, 0.5, 0.5], 1.0  # of the linear path, naive Bayes and a pyramid
 
 
@@ -99,11 +99,10 @@ class NaiveBayes:
         """Every document's logits, from the labels of `rows`, every document's `linear` scores and the pool."""
         corpus, targets = self.corpus, np.zeros((self.size, self.classes), np.float32)
         targets[rows] = corpus.truth(rows) * corpus.weights[rows, None]
-        shares = class_totals(corpus.labels, rows, corpus.weights[rows]) + _PRIOR_ROWS
         guide = _GUIDE * linear[self.pool]
         believed = 2 * guide  # in the first round it stands for both
         for _ in range(_ROUNDS):
-            targets[self.pool] = _POOL_WEIGHT * rescale(believed, shares)
+            targets[self.pool] = _POOL_WEIGHT * softmax(believed, axis=1)
             logits = self._logits(targets)
             believed = guide + logits[self.pool]
             if self.runtime.seconds_left < 0:
@@ -130,12 +129,3 @@ class NaiveBayes:
                 documents,
                 sparse.csr_array((values / norms.repeat(np.diff(offsets)), features, squares.indptr), shape),
             )
-
-
-def rescale(logits: np.ndarray, shares: np.ndarray, rounds: int = 10) -> np.ndarray:
-    """Probabilities whose classes have those shares in all (Sinkhorn's scaling), so that no class swallows the rest."""
-    probabilities = softmax(logits, axis=1) + np.float32(1e-12)
-    for _ in range(rounds):
-        probabilities *= shares / probabilities.sum(0)
-        probabilities /= probabilities.sum(1, keepdims=True)
-    return probabilities

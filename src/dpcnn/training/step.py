@@ -1,18 +1,21 @@
 """One step of training."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from dpcnn.config import Config
 from dpcnn.network import DPCNN
 from dpcnn.network.batch import Batch, to_device
 from dpcnn.network.operations import DocumentSum
-from dpcnn.tasks import Task
 from dpcnn.text.layout import Level
 from dpcnn.text.store import BLANK
 from dpcnn.text.tokenizer import Tokens, batch_bounds
 from dpcnn.training.corpus import Corpus
+from dpcnn.training.hints import hint_losses
 from dpcnn.training.losses import row_losses
 from dpcnn.training.optimizers import Optimizer
 from dpcnn.training.parallel import sum_gradients
@@ -20,6 +23,8 @@ from dpcnn.training.runtime import Runtime, rank, world_size
 
 LONGEST_TEXT = 50_000  # tokens. Training reads a window of a longer text, since it must hold all that it reads
 _ACTIVATIONS = 8_000_000  # positions times maps held at once; a larger batch adds up its gradient in parts
+
+Objective = Callable[[Tensor], Tensor]  # from the network's outputs to a loss
 
 
 def parts_of(
@@ -63,18 +68,30 @@ def train_step(
             tokens.words[random.random(len(tokens.words)) < config.word_dropout] = BLANK
         batch = network.pack(tokens)
         optimizer.prepare(batch)
-        targets = to_device(corpus.targets(part), runtime.device)
-        weights = to_device(corpus.weights[part] / np.float32(len(documents)), runtime.device)
-        total += _add_gradient(network, batch, corpus.task, targets, weights, runtime)
+        total += _add_gradient(network, batch, _objective(config, corpus, part, len(documents), runtime), runtime)
     if world_size() > 1:
         sum_gradients(optimizer)
     optimizer.step(rate, distinct=len(parts) == world_size() == 1)
     return total
 
 
-def _add_gradient(
-    network: DPCNN, batch: Batch, task: Task, targets: Tensor, weights: Tensor, runtime: Runtime
-) -> Tensor:
+def _objective(config: Config, corpus: Corpus, part: np.ndarray, batch_size: int, runtime: Runtime) -> Objective:
+    """These documents' share of their batch's mean loss."""
+    task, outputs = corpus.task, corpus.task.outputs
+    targets = to_device(corpus.targets(part), runtime.device)
+    weights = to_device(corpus.weights[part] / np.float32(batch_size), runtime.device)
+    hints = None if corpus.hints is None else to_device(corpus.hints[part], runtime.device)
+
+    def objective(logits: Tensor) -> Tensor:
+        losses = row_losses(task, logits[:, :outputs], targets, config.label_smoothing or 0)
+        if hints is not None:
+            losses = losses + hint_losses(logits[:, outputs:], hints, outputs)
+        return losses @ weights
+
+    return objective
+
+
+def _add_gradient(network: DPCNN, batch: Batch, objective: Objective, runtime: Runtime) -> Tensor:
     config, encoder = network.config, network.encoder
     with runtime.autocast(config):
         regions = encoder.regions(batch.lookups)
@@ -86,7 +103,7 @@ def _add_gradient(
         start = start.detach().to(dtype).requires_grad_()
         with runtime.autocast(config):
             logits = network.head(encoder.encode_regions(start, levels))
-        loss = row_losses(task, logits.float(), targets, config.label_smoothing) @ weights
+        loss = objective(logits.float())
         loss.backward()
         assert start.grad is not None
         return loss.detach(), start.grad.float()

@@ -8,9 +8,10 @@ from dpcnn.config import Config, configure, recorded_config
 from dpcnn.errors import DPCNNError
 from dpcnn.inference.format_1 import require_named_weights
 from dpcnn.inference.model import Model
+from dpcnn.sizing import REGULARISERS
 
 # They were sized from the earlier data or chosen for it, so they return to their preset's values.
-_NOT_INHERITED = ("epochs", "batch_size", "word_dropout", "adversarial", "table_rate", "seed", "teacher", "score_scale")
+_NOT_INHERITED = ("epochs", "batch_size", "table_rate", *REGULARISERS, "seed", "teacher", "score_scale")
 _FIXED = ("preset", "pretrained", "teacher", "vectors", "vector_dim", "tune_vectors")  # as is the architecture
 
 

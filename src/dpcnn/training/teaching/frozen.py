@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import safe_sparse_dot
@@ -22,7 +23,6 @@ from dpcnn.tasks import SingleLabel
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.finishing.mixing import fit_weights
 from dpcnn.training.finishing.truth import Truth
-from dpcnn.training.self_training import rescale
 
 _NEIGHBOURS, _SAME_TEXT = 10, 0.9999  # the latter is a cosine
 _PENALTIES = (0.03, 0.3, 3.0)  # of ridge regression, for cross-validation to choose from
@@ -92,11 +92,20 @@ class Prototypes:
         self._centres = normalize(corpus.truth(rows).T @ known["last"][rows])
         cosines = pool["smooth"] @ self._centres.T
         cosines -= cosines.mean(1, keepdims=True)
-        members = rescale(cosines * _NAME_SPREAD / (cosines.std() or 1), np.ones(corpus.task.outputs))
+        members = balanced(cosines * _NAME_SPREAD / (cosines.std() or 1))
         self._centres = normalize(_NAME_WEIGHT * self._centres + normalize(members.T @ pool["last"]))
 
     def logits(self, features: Features) -> np.ndarray:
         return (_NAME_SCALE * features["smooth"] @ self._centres.T).astype(np.float32)
+
+
+def balanced(logits: np.ndarray, rounds: int = 10) -> np.ndarray:
+    """Probabilities whose classes have equal shares in all (Sinkhorn's scaling), so that none swallows the rest."""
+    probabilities = softmax(logits, axis=1) + np.float32(1e-12)
+    for _ in range(rounds):
+        probabilities /= probabilities.sum(0)
+        probabilities /= probabilities.sum(1, keepdims=True)
+    return probabilities
 
 
 def only_names(corpus: Corpus) -> bool:

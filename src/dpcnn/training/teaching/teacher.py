@@ -24,6 +24,7 @@ from dpcnn.training.teaching.loading import load_transformer
 _LONGEST = 256  # word pieces that the teacher reads
 _BATCH, _STEPS, _LEARNT_PIECES = 32, 1_200, 700_000  # it trains for about this many steps or pieces, whichever is less
 _PIECES = 2_048  # read at once; a larger batch adds up its gradient in parts
+_PIECES_IN_CACHE = 512  # a processor that only reads is a quarter quicker with so few
 _DEPTHS = (2, 3, 4, 5, 6)  # in sixths: the layers that a frozen teacher is read at
 
 
@@ -90,15 +91,16 @@ class Teacher(nn.Module):
         lengths = np.array([len(row) for row in pieces])
         order = np.argsort(lengths, kind="stable")
         groups = [order] if self.pads else np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1)
-        batches = [group[a:b] for group in groups for a, b in batch_bounds(lengths[group], _PIECES)]
+        limit = _PIECES_IN_CACHE if runtime.device.type == "cpu" else _PIECES
+        batches = [group[a:b] for group in groups for a, b in batch_bounds(lengths[group], limit)]
         with runtime.autocast(config):
             results = torch.cat([compute([pieces[i] for i in batch]) for batch in batches])
         return results.cpu().numpy()[np.argsort(order)]
 
     def _padded(self, pieces: list[list[int]]) -> tuple[Tensor, Tensor]:
         width = max(map(len, pieces))
-        if self.pads:
-            width = min(math.ceil(width / 4) * 4, self.longest)  # few distinct shapes
+        if self.pads and torch.is_autocast_enabled(self.model.device.type):  # bfloat16 keeps a kernel for each shape
+            width = min(math.ceil(width / 4) * 4, self.longest)
         ids = torch.tensor([row + [self.pad or 0] * (width - len(row)) for row in pieces], device=self.model.device)
         mask = torch.arange(width, device=ids.device) < ids.new_tensor([len(row) for row in pieces])[:, None]
         return ids, mask.long()
