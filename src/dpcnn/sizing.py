@@ -9,6 +9,8 @@ from dpcnn.config import Config
 MANY_OUTPUTS = 200  # beyond this most classes have few rows, and a hidden layer costs points of accuracy
 _OUTPUTS_PER_TOKEN = 40  # such a head is most of the work, so it counts as tokens in the choice of epochs
 _OUTPUTS_FOR_WIDTH = 10  # with fewer, 32 maps are as accurate as 64, and train in half the time
+# Multi-label texts seldom exit. With 28 labels, 32 maps predict 1.8 times as fast as 64, for half a point of F1.
+_LABELS_FOR_WIDTH = 50
 _OUTPUTS_FOR_HIDDEN = 10  # a hidden layer is paid once a text, and more maps once a token
 _BATCH_TOKENS = 8_000  # a larger batch leaves the cache, and long texts would get too few steps
 _USUAL_EPOCHS, _USUAL_TOKENS = 10, 200_000  # sixteen times the tokens need half the epochs
@@ -19,7 +21,7 @@ _TAUGHT_TOKENS = 250_000  # a student's table gets a unit of rate for each so ma
 REGULARISERS = ("dropout", "word_dropout", "label_smoothing", "adversarial")
 
 
-def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
+def sized(config: Config, rows: int, tokens: int, outputs: int, multilabel: bool = False) -> Config:
     """`config` with its unset sizes filled in, for that many training rows and tokens."""
     rows, tokens = max(rows, 1), max(tokens, 1)
     pretrained = bool(config.pretrained or config.teacher)
@@ -28,8 +30,9 @@ def sized(config: Config, rows: int, tokens: int, outputs: int) -> Config:
     work = tokens + rows * max(outputs - MANY_OUTPUTS, 0) / _OUTPUTS_PER_TOKEN
     epochs = _USUAL_EPOCHS * (_USUAL_TOKENS / work) ** 0.25
     table_rate = 4 if pretrained else 30  # a quick table would learn the rows by heart before the vectors could help
+    wide = pretrained or outputs >= (_LABELS_FOR_WIDTH if multilabel else _OUTPUTS_FOR_WIDTH)
     sizes: dict[str, Any] = {
-        "maps": 64 if pretrained or outputs >= _OUTPUTS_FOR_WIDTH else 32,
+        "maps": 64 if wide else 32,
         "hidden": 256 if _OUTPUTS_FOR_HIDDEN <= outputs <= MANY_OUTPUTS else 0,
         "batch_size": _clip(2 ** round(math.log2(batch_size)), 16, 256),
         "epochs": _clip(round(epochs), 3, 20),

@@ -2,9 +2,11 @@
 
 import mmap
 import tempfile
+import weakref
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import IO
 
 import numpy as np
 
@@ -24,14 +26,11 @@ class TokenStore:
         self.checksum = 0  # of all texts so far, as tokens
         with _naming_the_folder():
             self._file = tempfile.TemporaryFile()  # noqa: SIM115  (it has no name, so no kill leaves it behind)
+        weakref.finalize(self, _close, self._file)
         self._lengths = [np.zeros(1, np.int64)]
         self._keys, self._known = np.zeros(1, np.uint64), 1
         self._index = build_index(self._keys)
         self._letters, self._sizes = [np.empty(0, np.uint32)], [np.zeros(2, np.int64)]
-
-    def __del__(self) -> None:
-        with suppress(AttributeError, OSError):  # a full disk, which has been reported
-            self._file.close()
 
     def add(self, chunks: Iterable[list[str]]) -> np.ndarray:
         """Append texts, and return their document numbers."""
@@ -93,3 +92,8 @@ def _number_words(keys: np.ndarray, index: np.ndarray, known: np.ndarray, count:
             added += 1
         words[token] = word
     return words, new[:added]
+
+
+def _close(file: IO[bytes]) -> None:
+    with suppress(OSError):  # a full disk, which has been reported
+        file.close()

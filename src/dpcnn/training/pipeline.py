@@ -152,7 +152,8 @@ def pretrain(config: Config, texts: Iterable[list[str]], runtime: Runtime) -> Vi
 
 
 def size(config: Config, corpus: Corpus) -> Config:
-    return sized(config, len(corpus.train), int(corpus.tokens.lengths[corpus.train].sum()), corpus.task.outputs)
+    tokens, task = int(corpus.tokens.lengths[corpus.train].sum()), corpus.task
+    return sized(config, len(corpus.train), tokens, task.outputs, isinstance(task, MultiLabel))
 
 
 def _useful_threads(config: Config, corpus: Corpus, runtime: Runtime) -> int:

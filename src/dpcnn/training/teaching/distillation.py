@@ -26,8 +26,8 @@ Reader = Callable[[list[str]], dict[str, np.ndarray]]  # texts to named arrays, 
 
 @dataclass(frozen=True)
 class _Copying:
-    tokens: int  # in unlabelled texts and copies together
-    least: int  # of those in copies, however many unlabelled texts there are
+    tokens: int  # in all the copies, where there is no unlabelled text
+    least: int  # of those that stay, however much there is
     most: int  # copies of each text
     changed: float  # the share of a copy's tokens that are dropped or replaced
     strange: float  # the share that are followed by a word which no text need have
@@ -36,6 +36,8 @@ class _Copying:
 _FEWEST_TO_FINE_TUNE = 2_500  # rows
 _FOR_FINE_TUNED = _Copying(1_200_000, 400_000, 25, 0.25, 0.0)
 _FOR_FROZEN = _Copying(100_000, 0, 50, 0.3, 0.1)  # few texts hold few of the words that the student will meet
+_MORE_FOR_HINTS = 1.5  # times the copies: a student of many classes has more to learn from each
+_POOL_WORTH = 2  # the copies that an unlabelled text stands for. 4,800 teach more than 13,500 copies do
 _MOST_KNOWN = 10_000  # unlabelled texts among which a frozen teacher looks for neighbours
 _CHUNK = 20_000  # about this many tokens are read between looks at the clock
 
@@ -47,8 +49,11 @@ def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) 
     assert store.texts is not None and config.teacher
     teacher, texts = Teacher(config.teacher, corpus.task), store.texts
     frozen = teacher.head is not None and len(corpus.train) < _FEWEST_TO_FINE_TUNE
-    copies = _copies(teacher, store, corpus, _FOR_FROZEN if frozen else _FOR_FINE_TUNED, config.seed)
     hinted = frozen and corpus.task.outputs >= hints.FEWEST_OUTPUTS
+    copying = _FOR_FROZEN if frozen else _FOR_FINE_TUNED
+    if hinted:
+        copying = replace(copying, tokens=int(_MORE_FOR_HINTS * copying.tokens))
+    copies = _copies(teacher, store, corpus, copying, config.seed)
     labelled = len(corpus.labels)
     first = 0 if frozen else labelled  # a frozen teacher has read the labelled texts already, and they need hints
 
@@ -80,7 +85,7 @@ def _copies(teacher: Teacher, store: TokenStore, corpus: Corpus, copying: _Copyi
     assert store.texts is not None
     rows = np.append(corpus.train, corpus.unlabeled)  # never the validation rows
     room, least = (int(tokens / _mean_length(corpus)) for tokens in (copying.tokens, copying.least))
-    count = min(max(room - len(corpus.unlabeled), least), copying.most * len(rows))
+    count = min(max(room - _POOL_WORTH * len(corpus.unlabeled), least), copying.most * len(rows))
     if not count:
         return []
     known = {corpus.tokens.spell(word) for word in range(1, min(len(corpus.tokens.keys), 100_000))}
