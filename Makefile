@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN = .venv/bin
-# The version that the tests are run with. On Linux with no GPU, see the README for a much smaller CPU build.
+# The version that the tests are run with. On Linux with no GPU, see docs/usage.md for a much smaller CPU build.
 TORCH ?= torch==2.13.0
 LOWEST ?= .venv/lowest
 WEB_RUNTIME = examples/export/node_modules

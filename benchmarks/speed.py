@@ -28,13 +28,12 @@ COMMAND = [sys.executable, "-m", "dpcnn"]
 
 def model(folder, name, variant="auto"):
     if variant in VARIANTS:
-        run(folder, variant, name, **VARIANTS[variant])
+        run(folder, variant, name, rest_unlabeled=variant == "teacher" and ":" in name, **VARIANTS[variant])
         return model_path(variant, name)
     import replication
 
-    replication.pretrain(folder, None)
-    replication.error(folder, None, views=variant == "views")
-    return model_path(f"replication/bow-depth15-{variant}-seed0", name)
+    replication.error(folder, None, **replication.NEWS)
+    return model_path("replication/bow-depth15-plain", name)
 
 
 @cache

@@ -16,13 +16,20 @@ _BATCH_TOKENS = 8_000  # a larger batch leaves the cache, and long texts would g
 _USUAL_EPOCHS, _USUAL_TOKENS = 10, 200_000  # sixteen times the tokens need half the epochs
 _SHORT_TEXT = 40  # tokens. In a longer text each word's gradient is small, and noise gathers on a few words
 _FEW_ROWS = 20_000  # below this, a network that starts from nothing overfits unless more words are hidden
+_MOST_TAUGHT_EPOCHS = 12
+_TAUGHT_MAPS = 48  # a student far ahead of its linear path seldom exits, and this is 1.3 times as fast as 64
 _TAUGHT_TOKENS = 250_000  # a student's table gets a unit of rate for each so many
 
 REGULARISERS = ("dropout", "word_dropout", "label_smoothing", "adversarial")
 
 
-def sized(config: Config, rows: int, tokens: int, outputs: int, multilabel: bool = False) -> Config:
-    """`config` with its unset sizes filled in, for that many training rows and tokens."""
+def sized(
+    config: Config, rows: int, tokens: int, outputs: int, multilabel: bool = False, smooth: bool = False
+) -> Config:
+    """`config` with its unset sizes filled in, for that many training rows and tokens.
+
+    `smooth` says that the targets are calibrated probabilities, and not labels.
+    """
     rows, tokens = max(rows, 1), max(tokens, 1)
     pretrained = bool(config.pretrained or config.teacher)
     length = max(tokens / rows / _SHORT_TEXT, 1)
@@ -46,9 +53,14 @@ def sized(config: Config, rows: int, tokens: int, outputs: int, multilabel: bool
         sizes |= {"word_dropout": 0.2, "adversarial": 2 * sizes["adversarial"]}
     if outputs == 1:  # a squared error fits the noise in scores readily: this gives 0.3% less RMSE
         sizes["adversarial"] = 0.1
-    if config.teacher:  # its copies regularise enough, and its doubts are better than smoothing
+    if config.teacher and smooth:  # a frozen teacher's doubts and copies regularise enough
         sizes |= dict.fromkeys(REGULARISERS, 0.0)
         sizes["table_rate"] = round(min(sizes["table_rate"], max(tokens / _TAUGHT_TOKENS, 0.5)), 1)
+    elif config.teacher:  # a fine-tuned one is too sure for that, but there is more to learn from its many copies
+        taught_epochs = min(2 * sizes["epochs"], _MOST_TAUGHT_EPOCHS)
+        sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": taught_epochs}
+        if outputs < _OUTPUTS_FOR_WIDTH:
+            sizes["maps"] = _TAUGHT_MAPS
     return replace(config, **{name: value for name, value in sizes.items() if getattr(config, name) is None})
 
 

@@ -153,7 +153,7 @@ def pretrain(config: Config, texts: Iterable[list[str]], runtime: Runtime) -> Vi
 
 def size(config: Config, corpus: Corpus) -> Config:
     tokens, task = int(corpus.tokens.lengths[corpus.train].sum()), corpus.task
-    return sized(config, len(corpus.train), tokens, task.outputs, isinstance(task, MultiLabel))
+    return sized(config, len(corpus.train), tokens, task.outputs, isinstance(task, MultiLabel), corpus.smooth)
 
 
 def _useful_threads(config: Config, corpus: Corpus, runtime: Runtime) -> int:

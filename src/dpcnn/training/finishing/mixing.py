@@ -18,7 +18,7 @@ _CONTENDERS = 5  # 2 to 10 do as well
 _ROWS, _PYRAMID_SHARES = [500, 10_000], [0.15, 0.5]  # from scratch, a pyramid needs some thousands of rows
 # A student of few rows and no pool knows most words only by the teacher's vectors, which the linear path lacks.
 _STUDENT_SHARE, _FEW_TO_JUDGE = 0.85, 250
-_STUDENT_SCALE = 0.8  # it is as sure as its teacher, and less often right
+_STUDENT_SCALE = 0.8  # with no label smoothing it is as sure as its teacher, and less often right
 
 
 def fit_early(scores: np.ndarray, truth: Truth, log_frequencies: np.ndarray) -> Mix:
@@ -43,7 +43,8 @@ def fit_joined(
         share = float(np.interp(np.log(worth), np.log(_ROWS), _PYRAMID_SHARES))
         share = _PYRAMID_SHARES[-1] if config.pretrained else share
         share = _STUDENT_SHARE if config.teacher and len(truth) < _FEW_TO_JUDGE else share
-        prior = [(1 - share) * mix.exit_scale, share * (_STUDENT_SCALE if config.teacher else _PYRAMID_SCALE)]
+        scale = _STUDENT_SCALE if config.teacher and not config.label_smoothing else _PYRAMID_SCALE
+        prior = [(1 - share) * mix.exit_scale, share * scale]
         weights, bias = fit_weights([linear, pyramid], truth, prior, _JOINED_SPREAD, log_frequencies)
         return replace(mix, linear=weights[0], pyramid=weights[1], bias=bias)
     if config.calibrate:

@@ -34,7 +34,7 @@ class _Copying:
 
 
 _FEWEST_TO_FINE_TUNE = 2_500  # rows
-_FOR_FINE_TUNED = _Copying(1_200_000, 400_000, 25, 0.25, 0.0)
+_FOR_FINE_TUNED = _Copying(1_500_000, 500_000, 25, 0.25, 0.0)
 _FOR_FROZEN = _Copying(100_000, 0, 50, 0.3, 0.1)  # few texts hold few of the words that the student will meet
 _MORE_FOR_HINTS = 1.5  # times the copies: a student of many classes has more to learn from each
 _POOL_WORTH = 2  # the copies that an unlabelled text stands for. 4,800 teach more than 13,500 copies do
