@@ -10,7 +10,7 @@ from statistics import geometric_mean
 
 import corpora
 from peers import PEERS, peer_errors
-from runs import in_a_process, run
+from runs import in_a_process, run, teachers_pool
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 VARIANTS = {
@@ -38,8 +38,8 @@ def main():
     names = arguments.names or [*corpora.names(folder), "amazon_stars+scores"]
 
     def measure(name):
-        rest = variant == "teacher" and ":" in name
-        ours = run(folder, variant, name, arguments.threads, rest_unlabeled=rest, **VARIANTS[variant])
+        pool = teachers_pool(folder, variant, name)
+        ours = run(folder, variant, name, arguments.threads, unlabeled=pool, **VARIANTS[variant])
         return ours, in_a_process(peer_errors, folder, name)
 
     with ThreadPoolExecutor(arguments.jobs) as pool:

@@ -11,7 +11,7 @@ import torch
 from accuracy import ENCODER, VARIANTS
 from matplotlib import pyplot
 from peers import PEERS, peer_errors
-from runs import model_path, run
+from runs import model_path, run, teachers_pool
 from sklearn.linear_model import LogisticRegression
 from speed import rate
 
@@ -33,7 +33,7 @@ def measure(folder, name):
         for peer, make in PEERS.items()
     }
     for title, variant in OURS.items():
-        figures = run(folder, variant, name, rest_unlabeled=variant == "teacher" and ":" in name, **VARIANTS[variant])
+        figures = run(folder, variant, name, unlabeled=teachers_pool(folder, variant, name), **VARIANTS[variant])
         points[title] = figures["error"], rate(dpcnn.load(model_path(variant, name), 1).predict, texts)
     torch.set_num_threads(1)
     teacher = Teacher(ENCODER, SingleLabel(sorted(set(training[1]))))  # an untrained head is as fast as a trained one

@@ -16,9 +16,16 @@ def model_path(variant, name):
     return RESULTS / variant / f"{name.replace(':', '-')}.dpcnn"
 
 
-def run(folder, variant, name, threads=None, views=None, rest_unlabeled=False, **settings):
-    arguments = folder, variant, name, threads, views, rest_unlabeled, settings
+def run(folder, variant, name, threads=None, views=None, unlabeled=None, **settings):
+    arguments = folder, variant, name, threads, views, unlabeled, settings
     return cached(f"{variant}/{name}", lambda: in_a_process(_measure, *arguments))
+
+
+def teachers_pool(folder, variant, name):
+    """A teacher of a sample also gets the other training texts."""
+    if variant != "teacher" or ":" not in name:
+        return None
+    return sorted(set(read(folder, name.partition(":")[0], "train")[0]) - set(read(folder, name, "train")[0]))
 
 
 def in_a_process(function, *arguments):
@@ -84,14 +91,13 @@ def _keep_teachers():
     return teachers
 
 
-def _measure(folder, variant, name, threads, views, rest_unlabeled, settings):
+def _measure(folder, variant, name, threads, views, unlabeled, settings):
     from dpcnn.config import Config
     from dpcnn.training.runtime import Runtime
 
     (texts, labels), (test, answers) = read(folder, name, "train"), read(folder, name, "test")
-    rest = sorted(set(read(folder, name.partition(":")[0], "train")[0]) - set(texts)) if rest_unlabeled else None
     teachers = _keep_teachers() if "teacher" in settings else []
-    estimator, seconds, assemble_again = fit(texts, labels, threads, views, rest, **settings)
+    estimator, seconds, assemble_again = fit(texts, labels, threads, views, unlabeled, **settings)
     memory, path, model = peak_gigabytes(), model_path(variant, name), estimator.predictor_.model
     path.parent.mkdir(parents=True, exist_ok=True)
     estimator.save(path)

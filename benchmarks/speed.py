@@ -19,7 +19,7 @@ from statistics import geometric_mean, mean, median
 import corpora
 from accuracy import VARIANTS
 from peers import FastText, spaced
-from runs import model_path, run
+from runs import model_path, run, teachers_pool
 
 import dpcnn
 
@@ -28,7 +28,7 @@ COMMAND = [sys.executable, "-m", "dpcnn"]
 
 def model(folder, name, variant="auto"):
     if variant in VARIANTS:
-        run(folder, variant, name, rest_unlabeled=variant == "teacher" and ":" in name, **VARIANTS[variant])
+        run(folder, variant, name, unlabeled=teachers_pool(folder, variant, name), **VARIANTS[variant])
         return model_path(variant, name)
     import replication
 
