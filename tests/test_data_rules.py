@@ -122,16 +122,8 @@ MANY_ROWS = [(f"{text} {number}", label) for number in range(10) for text, label
 
 
 @pytest.mark.parametrize(
-    "odd", [[("my card", "fee")], [("hello", "greeting"), ("bye", "farewell")]], ids=["their words", "another like it"]
+    "header", [("Card Holder Says", "Assigned Team"), ("refund", "team"), ("my card", "team"), ("v1", "v2")]
 )
-def test_a_short_first_row_that_is_like_the_others_stops(source, odd):
-    rows = [odd[0], *MANY_ROWS, *odd[1:]]
-    with_header, without = advice(read, source("a.csv", table(*rows)))
-    assert list(zip(*read(with_header), strict=True)) == rows[1:]
-    assert list(zip(*read(without), strict=True)) == rows
-
-
-@pytest.mark.parametrize("header", [("Card Holder Says", "Assigned Team"), ("refund", "team"), ("v1", "v2")])
 def test_a_first_row_like_no_other_is_the_header(source, header):
     rows = [*MANY_ROWS, ("ok", "bug"), ("hi", "")]
     assert texts_of(source("a.csv", table(header, *rows))) == [text for text, _ in rows]
@@ -154,8 +146,15 @@ def test_a_row_that_only_draws_a_line_is_no_class(source, caplog, content):
 
 
 def test_marks_may_be_labels_and_texts(source):
-    rows = [("awful", "---"), ("-----", "spam"), (":-", "-"), ("+++", "+++")]
+    rows = [("awful", "---"), ("-----", "spam"), (":-", "-"), ("+++", "+++"), ("-", "****")]
     assert list(zip(*read(source("a.csv", table(["text", "label"], *rows))), strict=True)) == rows
+
+
+def test_a_ruler_is_skipped_above_a_column_for_each_label(source):
+    data = source(
+        "a.csv", table(["text", "a", "b"], ["----", "---", "---"], ["x", 1, 0], ["y", 1, 1]), label=("a", "b")
+    )
+    assert read(data) == (["x", "y"], [["a"], ["a", "b"]])
 
 
 def test_a_ruler_leaves_numbers_as_numbers_and_is_still_answered(source):

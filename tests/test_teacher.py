@@ -46,7 +46,7 @@ PIECES += sorted(
 def short_runs(monkeypatch):
     monkeypatch.setattr(teacher, "_STEPS", 40)
     for name in ("_FOR_FROZEN", "_FOR_FINE_TUNED"):
-        monkeypatch.setattr(distillation, name, replace(getattr(distillation, name), most=2))
+        monkeypatch.setattr(distillation, name, replace(getattr(distillation, name), most_each=2))
     monkeypatch.setattr(distillation, "_CHUNK", 2_000)
 
 
@@ -156,7 +156,7 @@ def test_balancing_gives_every_class_the_same_share():
 
 @pytest.mark.parametrize("several", [False, True])
 def test_a_student_learns_its_hints_and_the_model_lacks_them(several, monkeypatch, train, tmp_path):
-    monkeypatch.setattr(hints, "FEWEST_OUTPUTS", 3)
+    monkeypatch.setattr(hints, "_FEWEST_OUTPUTS", 3)
     seen, narrow = [], pipeline.without_hints
     monkeypatch.setattr(pipeline, "without_hints", lambda *given: seen.append(given[0]) or narrow(*given))
     monkeypatch.setattr(pipeline, "sharpened", lambda corpus: seen.append(corpus) or corpus)

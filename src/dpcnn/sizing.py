@@ -24,11 +24,11 @@ REGULARISERS = ("dropout", "word_dropout", "label_smoothing", "adversarial")
 
 
 def sized(
-    config: Config, rows: int, tokens: int, outputs: int, multilabel: bool = False, smooth: bool = False
+    config: Config, rows: int, tokens: int, outputs: int, multilabel: bool = False, calibrated: bool = False
 ) -> Config:
     """`config` with its unset sizes filled in, for that many training rows and tokens.
 
-    `smooth` says that the targets are calibrated probabilities, and not labels.
+    `calibrated` says that the targets are honest probabilities, and not labels.
     """
     rows, tokens = max(rows, 1), max(tokens, 1)
     pretrained = bool(config.pretrained or config.teacher)
@@ -53,7 +53,7 @@ def sized(
         sizes |= {"word_dropout": 0.2, "adversarial": 2 * sizes["adversarial"]}
     if outputs == 1:  # a squared error fits the noise in scores readily: this gives 0.3% less RMSE
         sizes["adversarial"] = 0.1
-    if config.teacher and smooth:  # a frozen teacher's doubts and copies regularise enough
+    if config.teacher and calibrated:  # a frozen teacher's doubts and copies regularise enough
         sizes |= dict.fromkeys(REGULARISERS, 0.0)
         sizes["table_rate"] = round(min(sizes["table_rate"], max(tokens / _TAUGHT_TOKENS, 0.5)), 1)
     elif config.teacher:  # a fine-tuned one is too sure for that, but there is more to learn from its many copies

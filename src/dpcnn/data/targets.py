@@ -12,7 +12,7 @@ from dpcnn.data.paths import column, unlisted
 from dpcnn.data.rows import OpenFile
 from dpcnn.data.scores import ScoreReader, as_score
 from dpcnn.data.source import NONE, Source
-from dpcnn.data.table import Block
+from dpcnn.data.table import Block, take
 from dpcnn.data.verdicts import verdict_columns
 from dpcnn.errors import DPCNNError
 
@@ -33,9 +33,10 @@ class ClassTargets:
 
     def add(self, block: Block, rejected: list[bool], file: OpenFile, first_row: int) -> list[int]:
         """Take in a block's labels, and return the rows that have one."""
-        labels = row_labels(block, file.label, file.source)
-        kept = [row for row, label in enumerate(labels) if label is not None and not rejected[row]]
-        labels = [labels[row] for row in kept]
+        wanted = [row for row, refused in enumerate(rejected) if not refused]
+        labels = row_labels(take(block, wanted) if any(rejected) else block, file.label, file.source)
+        kept = [row for row, label in zip(wanted, labels, strict=True) if label is not None]
+        labels = [label for label in labels if label is not None]
         self._has_lists |= list in map(type, labels)
         self._untyped |= not file.table.origin.untyped.isdisjoint(file.label)
         self._class_names = self._class_names or file.table.class_names

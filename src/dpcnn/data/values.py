@@ -10,8 +10,8 @@ from dpcnn.data.columns import is_missing
 FEW_ROWS = 20  # too few to expect a label to repeat
 NUMBER = re.compile(r"\s*[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\s*")
 _NOT_NUMERIC = re.compile(r"[^-+0-9\s.,:/eETZ]")
-RULER_MARKS = " -=_*~:+|─━═—"
-_LINE = re.compile(r"([-=_*~─━═—])\1\1")
+RULER_MARKS = " -=_~:+|─━═—"
+_LINE = re.compile(r"([-=_~─━═—])\1\1")  # stars are ratings
 
 
 def filled(values: Iterable[Any]) -> list[Any]:

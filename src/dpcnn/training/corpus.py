@@ -59,7 +59,7 @@ class Corpus:
     columns: dict[str, Any] | None = None  # those that the texts and labels came from
     soft: np.ndarray | None = None  # a teacher's targets, which then stand in for the labels in training
     refit_soft: np.ndarray | None = None  # the same, from a teacher that learnt the validation rows too
-    smooth: bool = False  # those targets are calibrated
+    calibrated: bool = False  # those targets are honest probabilities
     hints: np.ndarray | None = None  # a teacher's sentence vectors: see hints.py
     # When a model is continued:
     earlier_rows: int = 0  # those that it has learnt from already

@@ -157,7 +157,9 @@ def pretrain(config: Config, texts: Iterable[list[str]], runtime: Runtime) -> Vi
 
 def size(config: Config, corpus: Corpus) -> Config:
     tokens, task = int(corpus.tokens.lengths[corpus.train].sum()), corpus.task
-    return sized(config, len(corpus.train), tokens, task.outputs, isinstance(task, MultiLabel), corpus.smooth)
+    # A time budget may have left a teacher too few answers to regularise with.
+    calibrated = corpus.calibrated and len(corpus.train) > 2 * len(corpus.true_train)
+    return sized(config, len(corpus.train), tokens, task.outputs, isinstance(task, MultiLabel), calibrated)
 
 
 def _useful_threads(config: Config, corpus: Corpus, runtime: Runtime) -> int:

@@ -53,7 +53,7 @@ def with_answers(corpus: Corpus, answers: Answers) -> Corpus:
         weights=np.append(corpus.weights, np.ones(len(answered), np.float32)),
         soft=soft(answers.held),
         refit_soft=None if answers.final is answers.held else soft(answers.final),
-        smooth=answers.calibrated,
+        calibrated=answers.calibrated,
         hints=answers.hints,
     )
 

@@ -4,7 +4,7 @@ A discriminative model that labels texts for itself mostly confirms what it knew
 occur together, and so finds the classes of words that no labelled row has. Where the classes are not what words cluster
 by, it drifts. So it is stacked with the linear path, by weights from rows that neither of them learnt from.
 
-The pool's classes are left their own shares. Forcing the labelled rows' gains nothing, and harms a lopsided pool.
+The pool keeps its own class shares. Forcing those of the labelled rows on it gains nothing, and harms a lopsided one.
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,5 @@
 """Which row is the header. No row that may be data is ever taken for it, or for a title above it."""
 
-from collections import Counter
 from typing import Any
 
 from dpcnn.data.names import roles_named
@@ -11,7 +10,6 @@ from dpcnn.shortening import some
 
 Row = list[Any]
 TITLE_ROWS = 30  # how far down a header may be
-_FEW_LOOKALIKES = 0.01  # of the rows: the chance that a first row of data passes for a header
 
 
 def find_header(rows: list[Row], source: Source, expected: bool) -> int | None:
@@ -75,7 +73,10 @@ def _is_header(row: Row, below: list[Row], source: Source, expected: bool) -> bo
     if any(map(is_number, cells)) or not (expected or above_numbers):
         doubtful = short and stands_out  # such as years that name columns
     else:
-        if len(cells) > 1 and short and (above_numbers or not _could_be_data(row, below)):
+        unlike = stands_out or any(map(_is_prose, columns))
+        # In a few rows, a phrase with a label of its own is as likely as a header.
+        convincing = above_numbers or not 0 < len(below) < FEW_ROWS or all(map(_is_word, cells))
+        if len(cells) > 1 and short and unlike and convincing:
             return True
         doubtful = expected and (short or stands_out)
     if doubtful:
@@ -84,24 +85,6 @@ def _is_header(row: Row, below: list[Row], source: Source, expected: bool) -> bo
             "Pass --header if it names them, or --no-header if it is data."
         )
     return False
-
-
-def _could_be_data(row: Row, below: list[Row]) -> bool:
-    """Short cells that do not recur prove nothing if other rows have them too, or if they read like the texts."""
-    columns = _columns(row, below)
-    counts = {index: Counter(column) for index, column in enumerate(columns) if filled([row[index]])}
-    lookalikes = sum(_is_short_and_unique(other, counts) for other in below)
-    if lookalikes >= _FEW_LOOKALIKES * len(below):
-        return True
-    phrases = {index: cell for index in counts if not _is_word(cell := str(row[index]).strip())}
-    if len(below) < FEW_ROWS:  # too few to show which words the texts use
-        return bool(phrases)
-    return any(set(phrase.split()) <= set(" ".join(columns[index]).split()) for index, phrase in phrases.items())
-
-
-def _is_short_and_unique(row: Row, counts: dict[int, Counter[str]]) -> bool:
-    cells = {index: str(row[index]).strip() if index < len(row) else "" for index in counts}
-    return all(counts[index][cell] == 1 and _is_short(cell) for index, cell in cells.items())
 
 
 def _recurs(row: Row, below: list[Row]) -> bool:
@@ -122,6 +105,10 @@ def _is_short(cell: str) -> bool:
 
 def _is_word(cell: str) -> bool:
     return " " not in cell and (cell.isascii() or len(cell.encode(errors="replace")) <= 15)
+
+
+def _is_prose(column: list[str]) -> bool:
+    return 2 * sum(map(_is_short, column)) <= len(column)
 
 
 def _shown(row: Row) -> str:

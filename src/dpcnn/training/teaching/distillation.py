@@ -11,8 +11,8 @@ import torch
 
 from dpcnn.config import Config
 from dpcnn.text.store import TokenStore
-from dpcnn.training import hints
 from dpcnn.training.corpus import Corpus
+from dpcnn.training.hints import hints_pay
 from dpcnn.training.parallel import from_first_process
 from dpcnn.training.progress import show_progress
 from dpcnn.training.pseudo_labels import Answers, with_answers
@@ -27,8 +27,8 @@ Reader = Callable[[list[str]], dict[str, np.ndarray]]  # texts to named arrays, 
 @dataclass(frozen=True)
 class _Copying:
     tokens: int  # in all the copies, where there is no unlabelled text
-    least: int  # of those that stay, however much there is
-    most: int  # copies of each text
+    least_tokens: int  # that stay, however much there is
+    most_each: int  # copies of each text
     changed: float  # the share of a copy's tokens that are dropped or replaced
     strange: float  # the share that are followed by a word which no text need have
 
@@ -49,13 +49,13 @@ def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) 
     assert store.texts is not None and config.teacher
     teacher, texts = Teacher(config.teacher, corpus.task), store.texts
     frozen = teacher.head is not None and len(corpus.train) < _FEWEST_TO_FINE_TUNE
-    hinted = frozen and corpus.task.outputs >= hints.FEWEST_OUTPUTS
+    hinted = frozen and hints_pay(corpus)
     copying = _FOR_FROZEN if frozen else _FOR_FINE_TUNED
     if hinted:
         copying = replace(copying, tokens=int(_MORE_FOR_HINTS * copying.tokens))
     copies = _copies(teacher, store, corpus, copying, config.seed)
-    labelled = len(corpus.labels)
-    first = 0 if frozen else labelled  # a frozen teacher has read the labelled texts already, and they need hints
+    repeated = len(corpus.labels) if hinted else 0  # the labelled texts, which are read again only for their hints
+    asked = texts[len(corpus.labels) - repeated :] + copies
 
     def teach() -> dict[str, Any]:
         state = runtime.checkpoint.load("answers") or {"parts": [], "score": None, "complete": False}
@@ -68,13 +68,13 @@ def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) 
             if len(valid := corpus.valid):
                 logits = answer([texts[row] for row in valid])["held"]
                 state["score"] = corpus.task.figure(logits, corpus.truth(valid))
-            _in_chunks(answer, texts[first:] + copies, _chunk(corpus), "answers", state, runtime, labelled - first + 1)
+            _in_chunks(answer, asked, _chunk(corpus), "answers", state, runtime, needed=repeated + 1)
         return state
 
     taught = from_first_process(teach)
     found = _joined(taught["parts"])
-    held = found["held"][labelled - first :]
-    final = found["final"][labelled - first :] if "final" in found else held
+    held = found["held"][repeated:]
+    final = found["final"][repeated:] if "final" in found else held
     store.add([copies[: max(len(held) - len(corpus.unlabeled), 0)]])
     log.info("The teacher labelled %s more texts.", f"{len(held):,}")
     answers = Answers(held, final, calibrated=frozen, hints=found.get("hints"))
@@ -84,8 +84,8 @@ def distil(config: Config, corpus: Corpus, store: TokenStore, runtime: Runtime) 
 def _copies(teacher: Teacher, store: TokenStore, corpus: Corpus, copying: _Copying, seed: int) -> list[str]:
     assert store.texts is not None
     rows = np.append(corpus.train, corpus.unlabeled)  # never the validation rows
-    room, least = (int(tokens / _mean_length(corpus)) for tokens in (copying.tokens, copying.least))
-    count = min(max(room - _POOL_WORTH * len(corpus.unlabeled), least), copying.most * len(rows))
+    room, least = (int(tokens / _mean_length(corpus)) for tokens in (copying.tokens, copying.least_tokens))
+    count = min(max(room - _POOL_WORTH * len(corpus.unlabeled), least), copying.most_each * len(rows))
     if not count:
         return []
     known = {corpus.tokens.spell(word) for word in range(1, min(len(corpus.tokens.keys), 100_000))}
