@@ -60,16 +60,24 @@ def draw(folder, cell):
     return [text for text, _ in labelled], [label for _, label in labelled], pool if kind else None
 
 
-def peer(cell, texts, labels, test, answers, options):
-    """Logistic regression, with the cost that does best on the test rows; or the label of the nearest text."""
+def test_rows(folder, corpus):
+    rows = list(zip(*corpora.read(folder, corpus, "test"), strict=True))
+    test, answers = zip(*random.Random(0).sample(rows, min(len(rows), TEST)), strict=True)
+    return list(test), np.array(answers)
+
+
+def frozen_error(texts, labels, test, answers, encoder):
+    """Of logistic regression, with the cost that does best on the test rows."""
     from sklearn.linear_model import LogisticRegression
 
-    known, asked = np.split(sentence_vectors(texts + test, options.encoder), [len(texts)])
-    if cell.variant == "nearest":
-        found = [np.array(labels)[(asked @ known.T).argmax(1)]]
-    else:
-        found = [LogisticRegression(C=cost, max_iter=300).fit(known, labels).predict(asked) for cost in COSTS]
-    return {"error": min(float(np.mean(guesses != answers)) for guesses in found)}
+    known, asked = np.split(sentence_vectors(texts + test, encoder), [len(texts)])
+    return min(1 - LogisticRegression(C=cost, max_iter=300).fit(known, labels).score(asked, answers) for cost in COSTS)
+
+
+def nearest_error(texts, labels, test, answers, encoder):
+    """Of giving each test text the label of the nearest text."""
+    known, asked = np.split(sentence_vectors(texts + test, encoder), [len(texts)])
+    return float(np.mean(np.array(labels)[(asked @ known.T).argmax(1)] != answers))
 
 
 def ours(cell, texts, labels, pool, test, answers, options):
@@ -81,7 +89,7 @@ def ours(cell, texts, labels, pool, test, answers, options):
         began = time.process_time()
         classifier.fit(texts, labels, unlabeled=pool)
         seconds = time.process_time() - began + readings.saved
-    classifier.save(corpora.RESULTS / f"{key(cell, options)}.dpcnn")
+    classifier.save(model_path(cell, options))
     probabilities = classifier.predict_proba(test)
     correct = classifier.classes_[probabilities.argmax(1)] == answers
     figures = {"error": float(1 - correct.mean()), "seconds": seconds, "GB": peak_gigabytes()}
@@ -93,17 +101,20 @@ def key(cell, options):
     return f"few_labels/{encoder}-{cell.variant}-{cell.corpus}-{cell.rows}-{cell.sample}"
 
 
+def model_path(cell, options):
+    return corpora.RESULTS / f"{key(cell, options)}.dpcnn"
+
+
 def measure(cell, options):
     def compute():
         import torch
 
         torch.set_num_threads(1)
         texts, labels, pool = draw(options.folder, cell)
-        rows = list(zip(*corpora.read(options.folder, cell.corpus, "test"), strict=True))
-        test, answers = map(list, zip(*random.Random(0).sample(rows, min(len(rows), TEST)), strict=True))
-        if cell.variant in ("peer", "nearest"):
-            return peer(cell, texts, labels, test, np.array(answers), options)
-        return ours(cell, texts, labels, pool, test, np.array(answers), options)
+        test, answers = test_rows(options.folder, cell.corpus)
+        if error_of := {"peer": frozen_error, "nearest": nearest_error}.get(cell.variant):
+            return {"error": error_of(texts, labels, test, answers, options.encoder)}
+        return ours(cell, texts, labels, pool, test, answers, options)
 
     (corpora.RESULTS / "few_labels").mkdir(parents=True, exist_ok=True)
     figures = corpora.cached(key(cell, options), compute)
