@@ -78,7 +78,8 @@ def draw(axis, heading, results):
         colour = "#1f6fc5" if title in FEW else "#666666"
         axis.scatter(speed, 100 * error, 55, colour, zorder=3)
         side, shift = ("left", 7) if title in (FROZEN, TUNED) else ("right", -7)
-        axis.annotate(title, (speed, 100 * error), (shift, -3), textcoords="offset points", ha=side, color=colour)
+        rise = 7 if title == "dpcnn --unlabeled" else -3  # clear of its neighbour
+        axis.annotate(title, (speed, 100 * error), (shift, rise), textcoords="offset points", ha=side, color=colour)
         print(f"{title}: {100 * error:.2f}%, {speed:,.0f} texts a second")
     axis.set(title=heading, xscale="log", xlabel="texts a second, from raw strings, on one thread")
     axis.set_ylabel("test error, %")
