@@ -9,11 +9,12 @@ from itertools import chain
 import numpy as np
 from scipy import optimize, sparse, special
 
+from dpcnn.config import Recipe
 from dpcnn.review.similarity import nearest_neighbours, tf_idf
 from dpcnn.tasks import MultiLabel, Regression, SingleLabel, Task
 from dpcnn.text.tokenizer import batch_bounds
 from dpcnn.training.corpus import Corpus
-from dpcnn.training.linear.entries import MANY_CLASSES, Entries
+from dpcnn.training.linear.entries import MANY_CLASSES
 from dpcnn.training.linear.problem import Problem
 from dpcnn.training.linear.trainer import fit_subsets, split_into_folds
 from dpcnn.training.runtime import Runtime
@@ -46,7 +47,7 @@ def _opinions(corpus: Corpus, runtime: Runtime) -> Iterator[tuple[np.ndarray, np
     quick = len(corpus.train) <= _MOST_QUICK_ROWS and corpus.task.outputs <= MANY_CLASSES
     shuffled = np.random.default_rng(0).permutation(corpus.train)  # the first rows fit the weights
     folds = split_into_folds(corpus, shuffled, _FOLDS if quick else _FOLDS_WHEN_SLOW)
-    problem = Problem(corpus, Entries.learn(corpus, seed=0), seed=0)
+    problem = Problem.of(corpus, Recipe())
     paths = fit_subsets(problem, [np.setdiff1d(corpus.train, fold) for fold in folds], runtime)
     means = _Means(corpus)
     for fold, path in zip(folds, paths, strict=True):

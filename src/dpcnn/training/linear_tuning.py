@@ -14,7 +14,6 @@ from dpcnn.config import Config
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.finishing.mixing import fit_early
 from dpcnn.training.finishing.truth import Truth, affordable
-from dpcnn.training.linear.entries import Entries
 from dpcnn.training.linear.problem import Problem
 from dpcnn.training.linear.trainer import fit_subsets, folds_of
 from dpcnn.training.runtime import Runtime
@@ -35,7 +34,7 @@ def tune_linear(config: Config, fixed: Collection[str], corpus: Corpus, runtime:
     """The best values of the settings that are not `fixed`, or nothing if none clearly beats those of `config`."""
     if not (space := {name: values for name, values in SPACE.items() if name not in fixed}):
         return {}
-    problem = Problem(corpus, Entries.learn(corpus, config.seed), config.seed)
+    problem = Problem.of(corpus, config)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=6, seed=config.seed))
     study.enqueue_trial({name: getattr(config, name) for name in space})
     losses: list[float] = []

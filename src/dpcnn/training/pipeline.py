@@ -74,9 +74,10 @@ def train(config: Config, data: Data, runtime: Runtime) -> Model:
             corpus = _self_train(config, inputs, corpus, runtime.part(0.35))
         if corpus.soft is not None:  # its texts bring new words
             inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train, corpus.sources)
-        # A teacher's doubts are worth learning, but the linear path takes nothing from a probability under a half.
-        for_linear = sharpened(corpus) if config.teacher else corpus
-        linear = train_linear(for_linear, config, runtime.part(0.4)) if config.linear else None
+        linear = None
+        if config.linear:
+            # A teacher's doubts are worth learning, but the linear path takes nothing from a probability under a half.
+            linear = train_linear(sharpened(corpus) if config.teacher else corpus, config, runtime.part(0.4))
         return train_pyramid(size(config, corpus), inputs | view_inputs(views), corpus, linear, runtime, record)
 
 

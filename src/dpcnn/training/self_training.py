@@ -22,7 +22,6 @@ from dpcnn.text.tokenizer import Tokens, batch_bounds
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.finishing.mixing import fit_weights
 from dpcnn.training.finishing.truth import Truth
-from dpcnn.training.linear.entries import Entries
 from dpcnn.training.linear.problem import Problem
 from dpcnn.training.linear.trainer import fit_subsets, folds_of
 from dpcnn.training.linear.vectors import Vectors
@@ -46,7 +45,7 @@ def answer_pool(corpus: Corpus, recipe: Recipe, runtime: Runtime, pyramid: Pyram
     """Few training rows give the weights by folds. With more, the validation rows do, and a `pyramid` may join in."""
     folds = [fold for fold in folds_of(corpus) if 0 < len(fold) < len(corpus.train)]
     subsets = [corpus.train, corpus.everything, *(np.setdiff1d(corpus.train, fold) for fold in folds)]
-    problem = Problem(corpus, Entries.learn(corpus, recipe.seed), recipe.seed, recipe=recipe)
+    problem = Problem.of(corpus, recipe)
     paths = fit_subsets(problem, subsets, runtime.part(0.4))
     bayes = NaiveBayes(corpus, runtime)
 

@@ -22,7 +22,7 @@ _EPOCHS = 6
 def fit_dense(problem: Problem, subsets: Sequence[np.ndarray], clock: Clock) -> list[LinearPath]:
     """A fit for each subset of the documents."""
     corpus, entries, outputs = problem.corpus, problem.entries, problem.corpus.task.outputs
-    documents = np.random.default_rng(problem.seed).permutation(corpus.everything)
+    documents = np.random.default_rng(problem.recipe.seed).permutation(corpus.everything)
     vectors = Vectors(corpus.tokens, entries.vocabulary, documents, outputs)
     hinge = not isinstance(corpus.task, Regression)
     variances_of, cost = (class_variances, _SVM_COST) if hinge else (score_variances, _RIDGE_COST)
@@ -34,7 +34,7 @@ def fit_dense(problem: Problem, subsets: Sequence[np.ndarray], clock: Clock) -> 
         variances = variances_of(Counts.of(vectors, targets, weights, outputs), entries.orders, problem.recipe)
         solver = Solver(vectors, targets, cost * problem.recipe.linear_cost * weights, variances, hinge, problem.start)
         del variances  # the solver has a copy, of up to 120 MB
-        solver.run(_EPOCHS, problem.seed, clock, share=1 / len(subsets))
+        solver.run(_EPOCHS, problem.recipe.seed, clock, share=1 / len(subsets))
         rows = solver.weights.copy()
         rows[entries.orders == 1] = entries.spellings @ rows
         return path_of(entries.stored_vocabulary, rows, solver.bias)

@@ -99,7 +99,7 @@ class _Fitter:
         self, documents: np.ndarray, weights: np.ndarray, counts: Counts, group: slice
     ) -> tuple[sparse.coo_array, np.ndarray]:
         """The weights `[entries, classes of the group]` and the biases. `counts` are those of all `documents`."""
-        random = np.random.default_rng([self.problem.seed, group.start])
+        random = np.random.default_rng([self.problem.recipe.seed, group.start])
         sample = random.choice(documents, min(_RANDOM_NEGATIVES, len(documents)), replace=False)
         chosen = np.union1d(self.shortlists[:, group].indices, sample)
         chosen = random.permutation(chosen[weights[chosen] > 0])
@@ -117,7 +117,7 @@ class _Fitter:
         variances = class_variances(counts, self.entries.orders[features], self.problem.recipe)
         costs = _COST * self.problem.recipe.linear_cost * weights
         solver = Solver(vectors, targets, costs, variances, hinge=True, start=self._start_of(group))
-        solver.run(_EPOCHS, self.problem.seed, self.clock, self.group_share)
+        solver.run(_EPOCHS, self.problem.recipe.seed, self.clock, self.group_share)
         class_sizes = self.class_sizes[group]
         room = _MOST_WEIGHTS * len(class_sizes) // self.classes
         return keep_worthiest(

@@ -1,6 +1,6 @@
 """What is to be fitted, whichever way that is done."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,9 +14,12 @@ from dpcnn.training.linear.entries import Entries
 class Problem:
     corpus: Corpus
     entries: Entries
-    seed: int
+    recipe: Recipe
     start: LinearPath | None = None  # the mean of the weights' prior; a fit is then the change to it
-    recipe: Recipe = field(default_factory=Recipe)
+
+    @classmethod
+    def of(cls, corpus: Corpus, recipe: Recipe, start: LinearPath | None = None) -> "Problem":
+        return cls(corpus, Entries.learn(corpus, recipe.seed), recipe, start)
 
     def weights(self, documents: np.ndarray) -> np.ndarray:
         """A weight for each document of the corpus, which is 0 for all but these."""

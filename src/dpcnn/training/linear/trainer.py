@@ -12,7 +12,7 @@ from dpcnn.training.corpus import Corpus
 from dpcnn.training.finishing.truth import affordable
 from dpcnn.training.linear.clock import running
 from dpcnn.training.linear.compression import Compression
-from dpcnn.training.linear.entries import MANY_CLASSES, Entries
+from dpcnn.training.linear.entries import MANY_CLASSES
 from dpcnn.training.linear.few_classes import fit_dense
 from dpcnn.training.linear.many_classes import fit_sparse
 from dpcnn.training.linear.problem import Problem
@@ -39,7 +39,7 @@ class TrainedLinear:
 def train_linear(corpus: Corpus, recipe: Recipe, runtime: Runtime, start: LinearPath | None = None) -> TrainedLinear:
     """With a `start`, what is fitted is the change to it."""
     log.info("Fitting the linear path.")
-    problem = Problem(corpus, Entries.learn(corpus, recipe.seed), recipe.seed, start, recipe)
+    problem = Problem.of(corpus, recipe, start)
 
     def compute() -> dict[str, torch.Tensor]:
         return {name: torch.from_numpy(array) for name, array in _fit_all(problem, runtime).items()}
