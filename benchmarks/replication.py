@@ -16,8 +16,9 @@ from throughput import packed_rate
 import dpcnn
 
 DEPTHS, REGION_INPUTS = (1, 7, 15), ("bow", "sequence", "ngram")
-NEWS = {"name": "ag_news:8000", "epochs": 20}
-REVIEWS = {"name": "imdb", "epochs": 8, "maps": 100}  # at the paper's 250 maps, an epoch takes five times as long
+MAPS = 100  # at the paper's 250, an epoch takes five times as long
+NEWS = {"name": "ag_news:8000", "epochs": 20, "maps": MAPS}
+REVIEWS = {"name": "imdb", "epochs": 8, "maps": MAPS}
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 
 

@@ -94,19 +94,6 @@ def test_with_many_rows_a_pyramid_helps_to_answer(monkeypatch):
     assert np.mean(student.classes_[answers[0].held.argmax(1)] == labels[800:]) > 0.9
 
 
-def test_with_much_text_the_labeller_reads_views_that_the_model_lacks(monkeypatch):
-    monkeypatch.setattr(trainer, "_FEW_ROWS", 0)
-    monkeypatch.setattr(pipeline, "_TOKENS_FOR_VIEWS", 1_000)
-    labellers = []
-    monkeypatch.setattr(pipeline, "answer_pool", lambda *given: labellers.append(given[-1]) or answer_pool(*given))
-    student = dpcnn.DPCNNClassifier(threads=1, settings=TINY | {"view_dim": 16, "view_epochs": 20, "epochs": 10})
-    model = student.fit(*make_examples(300), unlabeled=make_examples(900, 1)[0]).predictor_.model
-    texts, labels = make_examples(90, 2)
-    guesses = student.classes_[labellers[0].scores(model.tokenizer(texts)).argmax(1)]
-    assert [name[:5] for name in labellers[0].tables] == ["view1"] * 4 and np.mean(guesses == labels) > 0.8
-    assert list(model.pyramid.tables) == ["words"] and student.score(texts, labels) > 0.95
-
-
 def test_validation_labels_teach_only_the_refit():
     config, runtime, (texts, labels) = Config(), Runtime.of("cpu", 1), make_topics(60, 0)
     rows, pool = InMemory(texts, encode_labels(labels)), [make_topics(200, 2)[0]]

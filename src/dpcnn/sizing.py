@@ -16,6 +16,7 @@ _BATCH_TOKENS = 8_000  # a larger batch leaves the cache, and long texts would g
 _USUAL_EPOCHS, _USUAL_TOKENS = 10, 200_000  # sixteen times the tokens need half the epochs
 _SHORT_TEXT = 40  # tokens. In a longer text each word's gradient is small, and noise gathers on a few words
 _FEW_ROWS = 20_000  # below this, a network that starts from nothing overfits unless more words are hidden
+_RATE_BESIDE_VECTORS = 4.0  # a quick table would learn the rows by heart before the vectors could help
 _MOST_TAUGHT_EPOCHS = 12
 _TAUGHT_MAPS = 48  # a student far ahead of its linear path seldom exits, and this is 1.3 times as fast as 64
 _TAUGHT_TOKENS = 250_000  # a student's table gets a unit of rate for each so many
@@ -36,7 +37,7 @@ def sized(
     batch_size = min(0.75 * math.sqrt(rows), _BATCH_TOKENS * rows / tokens)
     work = tokens + rows * max(outputs - MANY_OUTPUTS, 0) / _OUTPUTS_PER_TOKEN
     epochs = _USUAL_EPOCHS * (_USUAL_TOKENS / work) ** 0.25
-    table_rate = 4 if pretrained else 30  # a quick table would learn the rows by heart before the vectors could help
+    table_rate = _RATE_BESIDE_VECTORS if pretrained else 30
     wide = pretrained or outputs >= (_LABELS_FOR_WIDTH if multilabel else _OUTPUTS_FOR_WIDTH)
     sizes: dict[str, Any] = {
         "maps": 64 if wide else 32,
@@ -61,6 +62,16 @@ def sized(
         sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": taught_epochs}
         if outputs < _OUTPUTS_FOR_WIDTH:
             sizes["maps"] = _TAUGHT_MAPS
+    return _filled(config, sizes)
+
+
+def for_student_of_views(config: Config) -> Config:
+    """Its many soft targets regularise it, and a slow table leaves the views' vectors time to help."""
+    sizes = {"dropout": 0.1, "word_dropout": 0.1, "label_smoothing": 0.0, "adversarial": 0.0}
+    return _filled(config, sizes | {"table_rate": _RATE_BESIDE_VECTORS})
+
+
+def _filled(config: Config, sizes: dict[str, Any]) -> Config:
     return replace(config, **{name: value for name, value in sizes.items() if getattr(config, name) is None})
 
 

@@ -11,7 +11,8 @@ from dpcnn.sizing import MANY_OUTPUTS
 
 _LONGEST_WAIT = 1024  # steps after which every row is brought up to date
 _FLOOR = 10  # every row starts as if it had had this many typical gradients
-_WIDE_HEAD_RATE = 5  # times the others' rate: with very many classes, each has few steps in which to learn its weights
+# Times the others' rate, for a layer of very many classes or hints: each gets too little gradient to learn its weights.
+_WIDE_HEAD_RATE = 5
 
 
 class LazyMomentum:

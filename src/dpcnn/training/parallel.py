@@ -9,7 +9,7 @@ from torch import distributed
 
 from dpcnn.errors import DPCNNError
 from dpcnn.training.optimizers import Optimizer
-from dpcnn.training.runtime import rank, world_size
+from dpcnn.training.runtime import Runtime, rank, world_size
 
 
 def sum_gradients(optimizer: Optimizer) -> None:
@@ -37,6 +37,11 @@ def from_first_process(compute: Callable[[], Any]) -> Any:
     box = [saved.getvalue()]
     distributed.broadcast_object_list(box, device=torch.device("cpu"))
     return torch.load(io.BytesIO(box[0]), weights_only=True)
+
+
+def run_stage(runtime: Runtime, name: str, compute: Callable[[], Any]) -> Any:
+    """Once for all processes, and not again when the run resumes."""
+    return from_first_process(lambda: runtime.checkpoint.stage(name, compute))
 
 
 def require_agreement(value: Any, otherwise: str) -> None:

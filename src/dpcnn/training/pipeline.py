@@ -10,17 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from dpcnn.config import PRESETS, Config
+from dpcnn.config import Config
 from dpcnn.data.labels import Labelled
 from dpcnn.errors import DPCNNError
 from dpcnn.export.conversion import to_light
-from dpcnn.inference.archive import Archive
 from dpcnn.inference.model import Model
-from dpcnn.inference.pyramid import PyramidPath
 from dpcnn.network import DPCNN
-from dpcnn.pretrained.inputs import check_views, gather_inputs, view_inputs
+from dpcnn.pretrained.inputs import check_views, gather_inputs, ngram_vectors, split_like_views, view_inputs
 from dpcnn.pretrained.views import Views
-from dpcnn.sizing import sized
+from dpcnn.sizing import for_student_of_views, sized
 from dpcnn.tasks import MultiLabel, SingleLabel
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.inputs import Input
@@ -31,18 +29,16 @@ from dpcnn.training.finishing.compression import Snapshot
 from dpcnn.training.hints import without_hints
 from dpcnn.training.linear.trainer import TrainedLinear, folds_of, train_linear
 from dpcnn.training.loop import Loop, Watch
-from dpcnn.training.parallel import from_first_process, require_agreement
+from dpcnn.training.parallel import require_agreement, run_stage
 from dpcnn.training.pseudo_labels import Answers, sharpened, with_answers
 from dpcnn.training.runtime import Runtime, world_size
-from dpcnn.training.self_training import answer_pool
+from dpcnn.training.self_training import answer_pool, path_scores
 from dpcnn.training.step import LONGEST_TEXT
 from dpcnn.training.targets import class_totals
 from dpcnn.training.views.pretraining import pretrain_views
+from dpcnn.training.views.stages import corpus_views, views_and_scores, views_pay
 
 _SMALL_STEP = 10_000_000  # positions times maps squared
-# Stacked with the linear path on IMDB, a pyramid on views takes 8% off the error, and one on words 2%.
-_TOKENS_FOR_VIEWS, _LABELLER_MAPS = 2_000_000, 64
-_VIEW_TOKENS = 10_000_000  # a labeller's views begin no further pass once they have read so many
 _REFIT_REPEATS = 3  # of each held-out row
 _REFIT_LENGTH, _REFIT_RATE = 1 / 6, 0.6  # as shares of the first run's epochs and rate
 
@@ -59,7 +55,7 @@ class Data:
 
 
 def train(config: Config, data: Data, runtime: Runtime) -> Model:
-    config = _split_like_views(config, data.views)
+    config = split_like_views(config, data.views)
     with runtime.active(config.seed):
         store, corpus, inputs = prepare(config, data, runtime)
         views, record = list(data.views), {}
@@ -69,9 +65,9 @@ def train(config: Config, data: Data, runtime: Runtime) -> Model:
             corpus, score = distil(config, corpus, store, runtime.part(0.6))
             record = {} if score is None else {"validation": {"teacher": score}}
         elif data.unlabeled is not None and _trains_views(config, corpus):
-            views.append(_pretrain(config, corpus, runtime.part(0.4)))
+            views.append(corpus_views(config, corpus, runtime.part(0.4)))
         elif len(corpus.unlabeled):
-            corpus = _self_train(config, inputs, corpus, runtime.part(0.35))
+            config, inputs, corpus = _self_train(config, inputs, corpus, runtime.part(0.35))
         if corpus.soft is not None:  # its texts bring new words
             inputs |= gather_inputs(replace(config, pretrained=None), corpus.tokens, corpus.train, corpus.sources)
         linear = None
@@ -170,65 +166,38 @@ def _useful_threads(config: Config, corpus: Corpus, runtime: Runtime) -> int:
     return runtime.threads if positions * config.maps**2 > _SMALL_STEP else 1
 
 
-def _stage(runtime: Runtime, name: str, compute: Callable[[], Any]) -> Any:
-    return from_first_process(lambda: runtime.checkpoint.stage(name, compute))
-
-
 def _trains_views(config: Config, corpus: Corpus) -> bool:
     """Otherwise unlabelled text is for self-training, which needs competing classes and a linear path."""
     both_paths = config.preset == "auto" and config.linear and config.region_input != "none"
     return not (both_paths and isinstance(corpus.task, SingleLabel))
 
 
-def _self_train(config: Config, inputs: dict[str, Input], corpus: Corpus, runtime: Runtime) -> Corpus:
-    pyramid = None
-    if not folds_of(corpus) and len(corpus.valid):  # there are rows enough for a pyramid to help with the answers
-        pyramid = _labeller(size(config, corpus), inputs, corpus, runtime.part(0.7))
+def _self_train(
+    config: Config, inputs: dict[str, Input], corpus: Corpus, runtime: Runtime
+) -> tuple[Config, dict[str, Input], Corpus]:
+    """The student's settings, inputs and corpus. Given rows enough, a first network helps to answer the pool."""
+    many_rows, scores = len(corpus.valid) and not folds_of(corpus), None
+    through_views = many_rows and views_pay(corpus)
+    if through_views:
+        views, scores = views_and_scores(size(config, corpus), corpus, runtime.part(0.7))
+        config, inputs = for_student_of_views(config), inputs | {"ngrams": ngram_vectors(views)}
+    elif many_rows:
+        scores = _first_pyramid_scores(size(config, corpus), inputs, corpus, runtime.part(0.7))
 
     def compute() -> list[torch.Tensor]:
-        answers = answer_pool(corpus, config, runtime, pyramid)
+        answers = answer_pool(corpus, config, runtime, scores)
         return [torch.from_numpy(answers.held), torch.from_numpy(answers.final)]
 
-    held, final = _stage(runtime, "answers", compute)
-    return sharpened(with_answers(corpus, Answers(held.numpy(), final.numpy(), calibrated=True)))
+    held, final = run_stage(runtime, "answers", compute)
+    corpus = with_answers(corpus, Answers(held.numpy(), final.numpy(), calibrated=True))
+    return config, inputs, corpus if through_views else sharpened(corpus)
 
 
-def _labeller(config: Config, inputs: dict[str, Input], corpus: Corpus, runtime: Runtime) -> PyramidPath:
-    """A first pyramid. Given text enough, it reads only views, whose knowledge thus reaches a model that lacks them."""
-    tokens = int(corpus.tokens.lengths[np.append(corpus.train, corpus.unlabeled)].sum())
-    if tokens >= _TOKENS_FOR_VIEWS:
-        passes = min(config.view_epochs, math.ceil(_VIEW_TOKENS / tokens))
-        views = _pretrain(replace(config, view_epochs=passes), corpus, runtime.part(0.6))
-        inputs = {name: source for name, source in inputs.items() if name != "words"} | view_inputs([views])
-        config = replace(config, region_input="none", maps=_LABELLER_MAPS, adversarial=0.0)
+def _first_pyramid_scores(config: Config, inputs: dict[str, Input], corpus: Corpus, runtime: Runtime) -> np.ndarray:
     with replace(runtime, threads=_useful_threads(config, corpus, runtime)).active(config.seed):
         network = new_network(config, inputs, corpus)
         Loop(network, corpus, runtime, "labeller").run()
-    return to_light(network)
-
-
-def _pretrain(config: Config, corpus: Corpus, runtime: Runtime) -> Views:
-    def compute() -> torch.Tensor:
-        views = pretrain_views(config, corpus.tokens, np.append(corpus.train, corpus.unlabeled), runtime)
-        return torch.frombuffer(views.archive.content, dtype=torch.uint8)
-
-    content = bytearray(_stage(runtime, "views", compute).numpy())
-    return Views(Archive.parse(content, "views", "The checkpoint"))
-
-
-def _split_like_views(config: Config, views: Sequence[Views]) -> Config:
-    """A view is read at the network's own positions, so both must split a text alike."""
-    for file in views:
-        theirs, preset = file.archive.description["splitting"], replace(Config(), **PRESETS[config.preset])
-        for name in [name for name, value in theirs.items() if value != getattr(config, name)]:
-            if file is not views[0] or getattr(config, name) != getattr(preset, name):
-                raise DPCNNError(
-                    f"Some views were pretrained with {name}={theirs[name]}, but this run has "
-                    f"{name}={getattr(config, name)}. Pretrain them with the same setting."
-                )
-            log.info("Using %s=%s, as the views do.", name, theirs[name])
-        config = replace(config, **theirs)
-    return config
+    return path_scores(to_light(network), corpus.tokens)
 
 
 def _announce_cuts(config: Config, corpus: Corpus) -> None:

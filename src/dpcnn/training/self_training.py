@@ -38,22 +38,22 @@ _SPREAD = 2.0  # of the logits between rounds: naive Bayes's own are far too sur
 _GUIDE = 1.5  # the weight of the linear path's scores beside them
 _BACKGROUND, _FLOOR = 0.1, 0.03  # smoothing: a share of the feature's overall rate, and a count
 _TOKENS_AT_ONCE = 1_000_000
-_PRIOR_WEIGHTS, _WEIGHT_SPREAD = [1.5, 0.5, 0.5], 1.0  # of the linear path, naive Bayes and a pyramid
+_PRIOR_WEIGHTS, _WEIGHT_SPREAD = [1.5, 0.5, 0.5], 1.0  # of the linear path, naive Bayes and a network
 
 
-def answer_pool(corpus: Corpus, recipe: Recipe, runtime: Runtime, pyramid: PyramidPath | None = None) -> Answers:
-    """Few training rows give the weights by folds. With more, the validation rows do, and a `pyramid` may join in."""
+def answer_pool(corpus: Corpus, recipe: Recipe, runtime: Runtime, network: np.ndarray | None = None) -> Answers:
+    """Few training rows give the weights by folds. With more, validation rows do, and a `network`'s logits join in."""
     folds = [fold for fold in folds_of(corpus) if 0 < len(fold) < len(corpus.train)]
     subsets = [corpus.train, corpus.everything, *(np.setdiff1d(corpus.train, fold) for fold in folds)]
     problem = Problem.of(corpus, recipe)
     paths = fit_subsets(problem, subsets, runtime.part(0.4))
     bayes = NaiveBayes(corpus, runtime)
 
-    of_pyramid = [_scores(pyramid, corpus.tokens)] if pyramid else []
+    of_network = [] if network is None else [network]
 
     def all_scores(number: int, documents: np.ndarray) -> np.ndarray:
-        linear = _scores(paths[number], corpus.tokens)
-        return np.stack([linear, bayes.fit(subsets[number], linear), *of_pyramid])[:, documents]
+        linear = path_scores(paths[number], corpus.tokens)
+        return np.stack([linear, bayes.fit(subsets[number], linear), *of_network])[:, documents]
 
     with show_progress("Self-training") as bar:
         held = all_scores(0, np.append(corpus.valid, corpus.unlabeled))
@@ -74,7 +74,7 @@ def answer_pool(corpus: Corpus, recipe: Recipe, runtime: Runtime, pyramid: Pyram
     return Answers(held, final, calibrated=True)
 
 
-def _scores(path: LinearPath | PyramidPath, tokens: Tokens) -> np.ndarray:
+def path_scores(path: LinearPath | PyramidPath, tokens: Tokens) -> np.ndarray:
     batches = batch_bounds(tokens.lengths + 1, _TOKENS_AT_ONCE)
     return np.concatenate([path.scores(tokens.take(np.arange(start, end))) for start, end in batches])
 

@@ -16,7 +16,7 @@ from dpcnn.training.linear.entries import MANY_CLASSES
 from dpcnn.training.linear.few_classes import fit_dense
 from dpcnn.training.linear.many_classes import fit_sparse
 from dpcnn.training.linear.problem import Problem
-from dpcnn.training.parallel import from_first_process
+from dpcnn.training.parallel import run_stage
 from dpcnn.training.runtime import Runtime
 from dpcnn.training.targets import class_totals
 
@@ -44,7 +44,7 @@ def train_linear(corpus: Corpus, recipe: Recipe, runtime: Runtime, start: Linear
     def compute() -> dict[str, torch.Tensor]:
         return {name: torch.from_numpy(array) for name, array in _fit_all(problem, runtime).items()}
 
-    tensors = from_first_process(lambda: runtime.checkpoint.stage("linear", compute))
+    tensors = run_stage(runtime, "linear", compute)
     arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
 
     def path(name: str) -> LinearPath:
