@@ -85,6 +85,16 @@ def test_the_student_is_an_ordinary_model_and_validation_rows_stay_unseen(monkey
     assert np.mean(dpcnn.load(tmp_path / "model.dpcnn").predict(texts) == np.array(labels)) > 0.9
 
 
+@pytest.mark.parametrize("reading", ["answer", "layer_means"])
+def test_a_teacher_reads_alike_in_bfloat16(reading, monkeypatch, tmp_path):
+    read = getattr(teacher.Teacher(str(save_bert(tmp_path)), SingleLabel(list(TOPICS))), reading)
+    texts, runtime = make_examples(200)[0], Runtime.of("cpu", 1)
+    exact = read(texts, Config(precision="float32"), runtime)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})  # other processors emulate it
+    rounded = read(texts, Config(), runtime)
+    assert 0 < np.abs(rounded - exact).max() < 0.05
+
+
 def test_a_batch_in_parts_teaches_the_same(monkeypatch, examples, tmp_path):
     folder, weights = save_bert(tmp_path), []
     config, store = Config(precision="float32"), TokenStore(Tokenizer(build_alphabet(False)))

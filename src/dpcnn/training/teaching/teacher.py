@@ -94,8 +94,8 @@ class Teacher(nn.Module):
         limit = _PIECES_IN_CACHE if runtime.device.type == "cpu" else _PIECES
         batches = [group[a:b] for group in groups for a, b in batch_bounds(lengths[group], limit)]
         with runtime.autocast(config):
-            results = torch.cat([compute([pieces[i] for i in batch]) for batch in batches])
-        return results.cpu().numpy()[np.argsort(order)]
+            results = [compute([pieces[i] for i in batch]) for batch in batches]
+        return torch.cat(results).cpu().numpy()[np.argsort(order)]
 
     def _padded(self, pieces: list[list[int]]) -> tuple[Tensor, Tensor]:
         width = max(map(len, pieces))
