@@ -9,7 +9,6 @@ A cell is one variant on one sample of a corpus, trained on one thread. Its figu
 """
 
 import argparse
-import multiprocessing
 import random
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -155,7 +154,8 @@ def main():
     options = parser.parse_args()
     grid = product(range(options.samples), options.variants, options.names, options.rows)
     cells = [Cell(variant, corpus, rows, sample) for sample, variant, corpus, rows in grid]
-    with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as workers:
+    # A process for each cell, so that its peak memory is its own.
+    with ProcessPoolExecutor(options.jobs, max_tasks_per_child=1) as workers:
         report(dict(zip(cells, workers.map(measure, cells, [options] * len(cells)), strict=True)), options)
 
 

@@ -3,6 +3,7 @@
 import json
 import socket
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -95,6 +96,17 @@ def test_a_teacher_reads_alike_in_bfloat16(reading, monkeypatch, tmp_path):
     assert 0 < np.abs(rounded - exact).max() < 0.05
 
 
+def test_a_teacher_that_is_too_sure_is_softened_to_its_accuracy():
+    config, texts = Config(), [f"text {row}" for row in range(2_000)]
+    rows = InMemory(texts, encode_labels([row % 2 for row in range(2_000)]))
+    corpus = read_corpus(config, TokenStore(Tokenizer(build_alphabet(False))), rows, valid=rows)
+    logits = 4 * corpus.truth(corpus.valid)
+    logits[::4] = 4 - logits[::4]  # right three times in four, and 98% sure
+    sure = SimpleNamespace(answer=lambda *_: logits)
+    temperature = distillation._temperature(sure, 2 * texts, corpus, config, Runtime.of("cpu", 1))
+    assert 4 / temperature == pytest.approx(np.log(3), rel=0.03)
+
+
 def test_a_batch_in_parts_teaches_the_same(monkeypatch, examples, tmp_path):
     folder, weights = save_bert(tmp_path), []
     config, store = Config(precision="float32"), TokenStore(Tokenizer(build_alphabet(False)))
@@ -110,7 +122,8 @@ def test_a_batch_in_parts_teaches_the_same(monkeypatch, examples, tmp_path):
 
 
 @pytest.mark.usefixtures("either_teacher")
-def test_validation_labels_never_reach_the_answers_that_they_judge(examples, tmp_path):
+def test_validation_labels_reach_the_answers_that_they_judge_only_as_a_temperature(monkeypatch, examples, tmp_path):
+    monkeypatch.setattr(distillation, "_temperature", lambda *_: 2.0)
     config, corpora = Config(teacher=str(save_bert(tmp_path))), []
     for shift in (0, 1):
         store, runtime = TokenStore(Tokenizer(build_alphabet(False)), keep_texts=True), Runtime.of("cpu", 1)

@@ -20,6 +20,8 @@ _RATE_BESIDE_VECTORS = 4.0  # a quick table would learn the rows by heart before
 _MOST_TAUGHT_EPOCHS = 12
 _TAUGHT_MAPS = 48  # a student far ahead of its linear path seldom exits, and this is 1.3 times as fast as 64
 _TAUGHT_TOKENS = 250_000  # a student's table gets a unit of rate for each so many
+_TAUGHT_SLOWING = 4  # of its table, under a fine-tuned teacher: it then leans on the vectors, and differs less from it
+_LIGHT_REGULARISERS = {"dropout": 0.1, "word_dropout": 0.1, "label_smoothing": 0.0}
 
 REGULARISERS = ("dropout", "word_dropout", "label_smoothing", "adversarial")
 
@@ -57,9 +59,10 @@ def sized(
     if config.teacher and calibrated:  # a frozen teacher's doubts and copies regularise enough
         sizes |= dict.fromkeys(REGULARISERS, 0.0)
         sizes["table_rate"] = round(min(sizes["table_rate"], max(tokens / _TAUGHT_TOKENS, 0.5)), 1)
-    elif config.teacher:  # a fine-tuned one is too sure for that, but there is more to learn from its many copies
-        taught_epochs = min(2 * sizes["epochs"], _MOST_TAUGHT_EPOCHS)
-        sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": taught_epochs}
+    elif config.teacher:  # a fine-tuned one's copies are many but much alike, so some noise still pays
+        sizes |= _LIGHT_REGULARISERS | {"adversarial": sizes["adversarial"] / 2}
+        sizes["epochs"] = min(2 * sizes["epochs"], _MOST_TAUGHT_EPOCHS)
+        sizes["table_rate"] = round(sizes["table_rate"] / _TAUGHT_SLOWING, 1)
         if outputs < _OUTPUTS_FOR_WIDTH:
             sizes["maps"] = _TAUGHT_MAPS
     return _filled(config, sizes)
@@ -67,8 +70,7 @@ def sized(
 
 def for_student_of_views(config: Config) -> Config:
     """Its many soft targets regularise it, and a slow table leaves the views' vectors time to help."""
-    sizes = {"dropout": 0.1, "word_dropout": 0.1, "label_smoothing": 0.0, "adversarial": 0.0}
-    return _filled(config, sizes | {"table_rate": _RATE_BESIDE_VECTORS})
+    return _filled(config, _LIGHT_REGULARISERS | {"adversarial": 0.0, "table_rate": _RATE_BESIDE_VECTORS})
 
 
 def _filled(config: Config, sizes: dict[str, Any]) -> Config:

@@ -10,8 +10,11 @@ import numpy as np
 import torch
 
 from dpcnn.config import Config
+from dpcnn.tasks import SingleLabel
 from dpcnn.text.store import TokenStore
 from dpcnn.training.corpus import Corpus
+from dpcnn.training.finishing.mixing import fit_weights
+from dpcnn.training.finishing.truth import Truth
 from dpcnn.training.hints import hints_pay
 from dpcnn.training.parallel import from_first_process
 from dpcnn.training.progress import show_progress
@@ -39,6 +42,7 @@ _FOR_FROZEN = _Copying(100_000, 0, 50, 0.3, 0.1)  # few texts hold few of the wo
 _MORE_FOR_HINTS = 1.5  # times the copies: a student of many classes has more to learn from each
 _POOL_WORTH = 2  # the copies that an unlabelled text stands for. 4,800 teach more than 13,500 copies do
 _MOST_KNOWN = 10_000  # unlabelled texts among which a frozen teacher looks for neighbours
+_TEMPERATURE_SPREAD = 0.5  # of its logarithm, so that few rows cannot move it far from 1
 _CHUNK = 20_000  # about this many tokens are read between looks at the clock
 
 log = logging.getLogger("dpcnn")
@@ -97,9 +101,21 @@ def _copies(teacher: Teacher, store: TokenStore, corpus: Corpus, copying: _Copyi
 
 
 def _fine_tuned(teacher: Teacher, texts: list[str], corpus: Corpus, config: Config, runtime: Runtime) -> Reader:
+    temperature = 1.0
     if teacher.head is not None:
         teacher.fine_tune(texts, corpus, config, runtime)
-    return lambda some: {"held": teacher.answer(some, config, runtime)}
+        temperature = _temperature(teacher, texts, corpus, config, runtime)
+    return lambda some: {"held": teacher.answer(some, config, runtime) / temperature}
+
+
+def _temperature(teacher: Teacher, texts: list[str], corpus: Corpus, config: Config, runtime: Runtime) -> float:
+    """Fine-tuning leaves a teacher too sure, which hides how clear each text is (Hinton et al. 2015)."""
+    if not (len(corpus.valid) and isinstance(corpus.task, SingleLabel)):
+        return 1.0
+    logits = teacher.answer([texts[row] for row in corpus.valid], config, runtime)
+    no_bias = np.zeros(corpus.task.outputs)
+    (scale,), _ = fit_weights([logits], Truth.of(corpus, corpus.valid), [1.0], _TEMPERATURE_SPREAD, no_bias)
+    return 1 / scale
 
 
 def _frozen(
