@@ -24,6 +24,15 @@ POOL = [*make_examples(900, 1)[0], ""]
 TEXTS, LABELS = make_examples(90, 2)
 
 
+def fit(pool):
+    student = dpcnn.DPCNNClassifier(threads=1, settings=TINY | SETTINGS | {"early_exit": False})
+    return student.fit(*make_examples(300), unlabeled=pool)
+
+
+def assert_plain(model):
+    assert list(model.pyramid.tables) == ["words"] and model.recipe["label_smoothing"] == 0.1
+
+
 @pytest.fixture(scope="module", autouse=True)
 def little_counts_as_much():
     with pytest.MonkeyPatch.context() as patch:
@@ -35,8 +44,7 @@ def little_counts_as_much():
 @pytest.fixture(scope="module")
 def student_path(tmp_path_factory, little_counts_as_much):
     path = tmp_path_factory.mktemp("models") / "student.dpcnn"
-    student = dpcnn.DPCNNClassifier(threads=1, settings=TINY | SETTINGS | {"early_exit": False})
-    student.fit(*make_examples(300), unlabeled=POOL).save(path)
+    fit(POOL).save(path)
     return path
 
 
@@ -57,8 +65,14 @@ def test_the_labeller_answers_the_pool_and_not_the_rows_it_learnt(parts):
     assert np.isfinite(logits).all() and not logits[corpus.train].any()
 
 
-def test_with_no_time_left_the_labeller_says_nothing(parts):
-    assert not label_by_views(*parts, Runtime.of("cpu", 1, budget=1, spent=2)).any()
+def test_with_no_time_for_the_labeller_the_student_is_a_plain_one(monkeypatch):
+    no_time = Runtime.of("cpu", 1, budget=1, spent=2)
+    monkeypatch.setattr(stages, "label_by_views", lambda *given: label_by_views(*given[:-1], no_time))
+    assert_plain(fit(POOL).predictor_.model)
+
+
+def test_a_small_pool_leaves_the_student_a_plain_one():
+    assert_plain(fit(POOL[:200]).predictor_.model)
 
 
 def test_the_labellers_answer_does_not_depend_on_the_batch(parts):
@@ -99,7 +113,7 @@ def test_the_student_is_an_ordinary_model(student_path, command, tmp_path):
 
 @pytest.mark.parametrize("stage", ["views", "labeller", "answers"])
 def test_resuming_after_each_stage_gives_the_same_file(stage, monkeypatch, command, data_path, tmp_path):
-    pool = write_jsonl(tmp_path / "pool.jsonl", *make_examples(200, 1))
+    pool = write_jsonl(tmp_path / "pool.jsonl", *make_examples(450, 1))
     arguments = ["train", data_path, "--unlabeled", pool, *flags(epochs=1, view_dim=8, view_epochs=1)]
     command(*arguments, "-o", tmp_path / "whole.dpcnn")
     save = checkpoint.Checkpoint.save

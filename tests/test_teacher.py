@@ -27,6 +27,7 @@ from test_privacy import SECRET, secrets, stored_keys
 import dpcnn
 from dpcnn.config import Config
 from dpcnn.data.labels import encode_labels
+from dpcnn.sizing import sized
 from dpcnn.tasks import SingleLabel
 from dpcnn.text.alphabet import build_alphabet
 from dpcnn.text.store import TokenStore
@@ -105,6 +106,15 @@ def test_a_teacher_that_is_too_sure_is_softened_to_its_accuracy():
     sure = SimpleNamespace(answer=lambda *_: logits)
     temperature = distillation._temperature(sure, 2 * texts, corpus, config, Runtime.of("cpu", 1))
     assert 4 / temperature == pytest.approx(np.log(3), rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("mostly_answers", "frozen_teacher", "expected"),
+    [(True, True, (0.0, 0.0)), (True, False, (0.1, 0.0)), (False, True, (0.3, 0.1)), (False, False, (0.3, 0.1))],
+)
+def test_only_many_answers_stand_in_for_regularisers(mostly_answers, frozen_teacher, expected):
+    config = sized(Config(teacher="any"), 5_000, 100_000, 4, False, mostly_answers, frozen_teacher)
+    assert (config.dropout, config.label_smoothing) == expected
 
 
 def test_a_batch_in_parts_teaches_the_same(monkeypatch, examples, tmp_path):

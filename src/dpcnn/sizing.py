@@ -27,11 +27,17 @@ REGULARISERS = ("dropout", "word_dropout", "label_smoothing", "adversarial")
 
 
 def sized(
-    config: Config, rows: int, tokens: int, outputs: int, multilabel: bool = False, calibrated: bool = False
+    config: Config,
+    rows: int,
+    tokens: int,
+    outputs: int,
+    multilabel: bool = False,
+    mostly_answers: bool = False,
+    calibrated: bool = False,
 ) -> Config:
     """`config` with its unset sizes filled in, for that many training rows and tokens.
 
-    `calibrated` says that the targets are honest probabilities, and not labels.
+    `mostly_answers` says that a teacher's answers outnumber the labels, and `calibrated` that the teacher was frozen.
     """
     rows, tokens = max(rows, 1), max(tokens, 1)
     pretrained = bool(config.pretrained or config.teacher)
@@ -56,13 +62,14 @@ def sized(
         sizes |= {"word_dropout": 0.2, "adversarial": 2 * sizes["adversarial"]}
     if outputs == 1:  # a squared error fits the noise in scores readily: this gives 0.3% less RMSE
         sizes["adversarial"] = 0.1
-    if config.teacher and calibrated:  # a frozen teacher's doubts and copies regularise enough
+    if config.teacher and mostly_answers and calibrated:  # a frozen teacher's doubts and copies regularise enough
         sizes |= dict.fromkeys(REGULARISERS, 0.0)
         sizes["table_rate"] = round(min(sizes["table_rate"], max(tokens / _TAUGHT_TOKENS, 0.5)), 1)
     elif config.teacher:  # a fine-tuned one's copies are many but much alike, so some noise still pays
-        sizes |= _LIGHT_REGULARISERS | {"adversarial": sizes["adversarial"] / 2}
-        sizes["epochs"] = min(2 * sizes["epochs"], _MOST_TAUGHT_EPOCHS)
-        sizes["table_rate"] = round(sizes["table_rate"] / _TAUGHT_SLOWING, 1)
+        taught_epochs = min(2 * sizes["epochs"], _MOST_TAUGHT_EPOCHS)
+        sizes |= {"word_dropout": 0.1, "adversarial": sizes["adversarial"] / 2, "epochs": taught_epochs}
+        if mostly_answers:
+            sizes |= _LIGHT_REGULARISERS | {"table_rate": round(sizes["table_rate"] / _TAUGHT_SLOWING, 1)}
         if outputs < _OUTPUTS_FOR_WIDTH:
             sizes["maps"] = _TAUGHT_MAPS
     return _filled(config, sizes)

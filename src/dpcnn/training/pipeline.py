@@ -154,9 +154,9 @@ def pretrain(config: Config, texts: Iterable[list[str]], runtime: Runtime) -> Vi
 
 def size(config: Config, corpus: Corpus) -> Config:
     tokens, task = int(corpus.tokens.lengths[corpus.train].sum()), corpus.task
-    # A time budget may have left a teacher too few answers to regularise with.
-    calibrated = corpus.calibrated and len(corpus.train) > 2 * len(corpus.true_train)
-    return sized(config, len(corpus.train), tokens, task.outputs, isinstance(task, MultiLabel), calibrated)
+    rows, multilabel = len(corpus.train), isinstance(task, MultiLabel)
+    mostly_answers = rows > 2 * len(corpus.true_train)  # long texts or a time budget leave too few to regularise with
+    return sized(config, rows, tokens, task.outputs, multilabel, mostly_answers, corpus.calibrated)
 
 
 def _useful_threads(config: Config, corpus: Corpus, runtime: Runtime) -> int:
@@ -176,11 +176,11 @@ def _self_train(
     config: Config, inputs: dict[str, Input], corpus: Corpus, runtime: Runtime
 ) -> tuple[Config, dict[str, Input], Corpus]:
     """The student's settings, inputs and corpus. Given rows enough, a first network helps to answer the pool."""
-    many_rows, scores = len(corpus.valid) and not folds_of(corpus), None
-    through_views = many_rows and views_pay(corpus)
-    if through_views:
+    many_rows, scores, through_views = len(corpus.valid) and not folds_of(corpus), None, False
+    if many_rows and views_pay(corpus):
         views, scores = views_and_scores(size(config, corpus), corpus, runtime.part(0.7))
-        config, inputs = for_student_of_views(config), inputs | {"ngrams": ngram_vectors(views)}
+        if through_views := scores is not None:
+            config, inputs = for_student_of_views(config), inputs | {"ngrams": ngram_vectors(views)}
     elif many_rows:
         scores = _first_pyramid_scores(size(config, corpus), inputs, corpus, runtime.part(0.7))
 

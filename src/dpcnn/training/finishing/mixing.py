@@ -13,7 +13,7 @@ from dpcnn.training.finishing.truth import Truth
 
 _SVM_SCALE = 3.0  # about what turns an SVM's margins into logits
 _LONE_SPREAD, _JOINED_SPREAD = 0.5, 0.4  # of a weight's logarithm round its prior, so that few rows cannot move it far
-_PYRAMID_SCALE = 1.1  # label smoothing leaves its logits a little small
+_PYRAMID_SCALE = 1.1  # label smoothing or soft targets leave its logits a little small
 _CONTENDERS = 5  # 2 to 10 do as well
 _ROWS, _PYRAMID_SHARES = [500, 10_000], [0.15, 0.5]  # from scratch, a pyramid needs some thousands of rows
 # A student of few rows and no pool knows most words only by the teacher's vectors, which the linear path lacks.

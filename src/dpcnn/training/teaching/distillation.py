@@ -14,7 +14,7 @@ from dpcnn.tasks import SingleLabel
 from dpcnn.text.store import TokenStore
 from dpcnn.training.corpus import Corpus
 from dpcnn.training.finishing.mixing import fit_weights
-from dpcnn.training.finishing.truth import Truth
+from dpcnn.training.finishing.truth import Truth, affordable
 from dpcnn.training.hints import hints_pay
 from dpcnn.training.parallel import from_first_process
 from dpcnn.training.progress import show_progress
@@ -112,9 +112,10 @@ def _temperature(teacher: Teacher, texts: list[str], corpus: Corpus, config: Con
     """Fine-tuning leaves a teacher too sure, which hides how clear each text is (Hinton et al. 2015)."""
     if not (len(corpus.valid) and isinstance(corpus.task, SingleLabel)):
         return 1.0
-    logits = teacher.answer([texts[row] for row in corpus.valid], config, runtime)
+    rows = corpus.valid[affordable(corpus, corpus.valid)]
+    logits = teacher.answer([texts[row] for row in rows], config, runtime)
     no_bias = np.zeros(corpus.task.outputs)
-    (scale,), _ = fit_weights([logits], Truth.of(corpus, corpus.valid), [1.0], _TEMPERATURE_SPREAD, no_bias)
+    (scale,), _ = fit_weights([logits], Truth.of(corpus, rows), [1.0], _TEMPERATURE_SPREAD, no_bias)
     return 1 / scale
 
 

@@ -5,6 +5,7 @@ outputs, a maximum over each text, and a linear head. Those outputs are all posi
 and partly whitened: on IMDB that takes a seventh off the error.
 """
 
+import logging
 import math
 
 import numpy as np
@@ -29,8 +30,11 @@ _KEPT = 0.4  # of a text's regions, in a step. They overlap, so this is as accur
 _WHITENING = 0.25  # the power of the covariance that is undone: 0 does worse, and so does the whole 0.5
 _LEAST_VARIANCE = 0.01  # of a direction, as a share of the mean
 _RATE, _DECAY, _DROPOUT, _SMOOTHING, _FIRST_SPREAD = 2e-2, 0.05, 0.1, 0.1, 0.03
-_LONGEST = 5_000  # tokens read of a text, which bounds the memory of a step
+_LONGEST = 5_000  # tokens read of a text
 _SAMPLE, _AT_ONCE = 50_000, 5_000  # tokens: for the covariance, and in one batch of answers
+_LARGEST_STEP = 200_000  # tokens, whatever `batch_size` is
+
+log = logging.getLogger("dpcnn")
 
 
 class Labeller(nn.Module):
@@ -69,7 +73,7 @@ class Labeller(nn.Module):
 
 
 def label_by_views(views: Views, corpus: Corpus, config: Config, runtime: Runtime) -> Tensor:
-    """Every document's logits. The training rows, which it learns, get zeros, as do any that a time budget omits."""
+    """Every document's logits, with zeros for the training rows. If time runs out there are none at all."""
     documents = np.append(corpus.valid, corpus.unlabeled)
     sample = _in_batches(corpus, np.random.default_rng(0).permutation(corpus.train), _SAMPLE)[0]
     labeller = Labeller(views, _read(corpus, sample), corpus.task.outputs)
@@ -81,7 +85,8 @@ def label_by_views(views: Views, corpus: Corpus, config: Config, runtime: Runtim
     with torch.no_grad(), show_progress("Answers") as bar:
         for done, batch in enumerate(batches, 1):
             if runtime.seconds_left < 0:
-                break
+                log.info("The time budget is too small for views to help with the unlabelled texts.")
+                return logits[:0]
             logits[batch] = labeller(_read(corpus, batch))
             bar.reach(done / len(batches))
     return logits
@@ -92,6 +97,7 @@ def _train(labeller: Labeller, corpus: Corpus, config: Config, runtime: Runtime)
     random = np.random.default_rng(config.seed)
     rows = np.concatenate([random.permutation(corpus.train) for _ in range(config.epochs)])
     batches = np.array_split(rows, math.ceil(len(rows) / config.batch_size))
+    batches = [part for batch in batches for part in _in_batches(corpus, batch, _LARGEST_STEP)]
     optimizer, pace = torch.optim.AdamW(labeller.parameters(), weight_decay=_DECAY, fused=True), Pace(runtime)
     with show_progress("Labeller") as bar:
         for step, batch in enumerate(batches):

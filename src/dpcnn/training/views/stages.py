@@ -32,11 +32,12 @@ def corpus_views(config: Config, corpus: Corpus, runtime: Runtime) -> Views:
 
 
 def views_pay(corpus: Corpus) -> bool:
-    return _token_count(corpus) >= _TOKENS_FOR_VIEWS
+    """They need much text, and reach a student only through answers, which must outweigh the labels."""
+    return _token_count(corpus) >= _TOKENS_FOR_VIEWS and len(corpus.unlabeled) >= len(corpus.train)
 
 
-def views_and_scores(config: Config, corpus: Corpus, runtime: Runtime) -> tuple[Views, np.ndarray]:
-    """New views, and every document's logits from a labeller that reads them."""
+def views_and_scores(config: Config, corpus: Corpus, runtime: Runtime) -> tuple[Views, np.ndarray | None]:
+    """New views, and every document's logits from a labeller that reads them, if time allows."""
     passes = min(config.view_epochs, math.ceil(_VIEW_TOKENS / _token_count(corpus)))
     views = corpus_views(replace(config, view_epochs=passes), corpus, runtime.part(0.6))
 
@@ -44,7 +45,8 @@ def views_and_scores(config: Config, corpus: Corpus, runtime: Runtime) -> tuple[
         runtime.seed(config.seed)  # a resumed run may have skipped what drew numbers before
         return label_by_views(views, corpus, config, runtime)
 
-    return views, run_stage(runtime, "labeller", compute).numpy()
+    scores = run_stage(runtime, "labeller", compute).numpy()
+    return views, scores if len(scores) else None
 
 
 def _texts(corpus: Corpus) -> np.ndarray:
