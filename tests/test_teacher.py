@@ -123,7 +123,7 @@ def test_a_batch_in_parts_teaches_the_same(monkeypatch, examples, tmp_path):
     corpus = read_corpus(config, store, InMemory(examples[0], encode_labels(examples[1])))
     monkeypatch.setattr(teacher.Teacher, "train", lambda self: None)  # no dropout
     for pieces in (50, 10_000):
-        monkeypatch.setattr(teacher, "_PIECES", pieces)
+        monkeypatch.setattr(teacher, "_PIECES_ON_CPU", pieces)
         torch.manual_seed(0)
         model = teacher.Teacher(str(folder), corpus.task)
         model.fine_tune(examples[0], corpus, config, Runtime.of("cpu", 1))

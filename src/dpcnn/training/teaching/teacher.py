@@ -23,8 +23,9 @@ from dpcnn.training.teaching.loading import load_transformer
 
 _LONGEST = 256  # word pieces that the teacher reads
 _BATCH, _STEPS, _LEARNT_PIECES = 32, 1_200, 700_000  # it trains for about this many steps or pieces, whichever is less
-_PIECES = 2_048  # read at once; a larger batch adds up its gradient in parts
-_PIECES_IN_CACHE = 512  # a processor that only reads is a quarter quicker with so few
+# Pieces read at once; a larger batch adds up its gradient in parts. With so few a processor reads a quarter quicker,
+# and fine-tunes as quickly in a gigabyte less.
+_PIECES_ON_CPU, _PIECES_ON_GPU = 512, 2_048
 _DEPTHS = (2, 3, 4, 5, 6)  # in sixths: the layers that a frozen teacher is read at
 
 
@@ -91,8 +92,7 @@ class Teacher(nn.Module):
         lengths = np.array([len(row) for row in pieces])
         order = np.argsort(lengths, kind="stable")
         groups = [order] if self.pads else np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1)
-        limit = _PIECES_IN_CACHE if runtime.device.type == "cpu" else _PIECES
-        batches = [group[a:b] for group in groups for a, b in batch_bounds(lengths[group], limit)]
+        batches = [batch for group in groups for batch in _parts(group, lengths, runtime)]
         with runtime.autocast(config):
             results = [compute([pieces[i] for i in batch]) for batch in batches]
         return torch.cat(results).cpu().numpy()[np.argsort(order)]
@@ -132,7 +132,7 @@ class Teacher(nn.Module):
                 runtime.seed(config.seed + state["step"])
                 for group in optimizer.param_groups:
                     group["lr"] = group["peak"] * triangle(max(state["progress"], (state["step"] + 0.5) / len(batches)))
-                for part in (batch[a:b] for a, b in batch_bounds(lengths[batch], _PIECES)):
+                for part in _parts(batch, lengths, runtime):
                     with runtime.autocast(config):
                         scores = self([pieces[i] for i in part])
                     targets, weights = (
@@ -153,6 +153,11 @@ class Teacher(nn.Module):
 
 def _mean(states: Tensor, mask: Tensor) -> Tensor:
     return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+def _parts(texts: np.ndarray, lengths: np.ndarray, runtime: Runtime) -> list[np.ndarray]:
+    limit = _PIECES_ON_CPU if runtime.device.type == "cpu" else _PIECES_ON_GPU
+    return [texts[start:end] for start, end in batch_bounds(lengths[texts], limit)]
 
 
 def _batches(lengths: np.ndarray, epochs: int, seed: int) -> list[np.ndarray]:
