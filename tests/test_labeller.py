@@ -9,6 +9,7 @@ from conftest import TINY, flags, make_examples, write_jsonl
 import dpcnn
 from dpcnn.config import Config
 from dpcnn.data.labels import encode_labels
+from dpcnn.export.standalone.check import as_inputs
 from dpcnn.network import DPCNN
 from dpcnn.text.encoder import make_tokenizer
 from dpcnn.text.store import TokenStore
@@ -101,9 +102,7 @@ def test_the_student_is_an_ordinary_model(student_path, command, tmp_path):
     assert "invoice" in command("explain", student_path, "please my invoice today").out
 
     assert not command("export", student_path, "-o", tmp_path / "student.onnx").failed
-    encoded = [text.encode() for text in TEXTS]
-    inputs = {"bytes": np.frombuffer(b"".join(encoded), np.uint8), "lengths": np.array(list(map(len, encoded)))}
-    (exported,) = onnxruntime.InferenceSession(tmp_path / "student.onnx").run(["probabilities"], inputs)
+    (exported,) = onnxruntime.InferenceSession(tmp_path / "student.onnx").run(["probabilities"], as_inputs(TEXTS))
     np.testing.assert_allclose(exported, predictor.predict_proba(TEXTS), atol=0.01)
 
     assert list(DPCNN.load(student_path).tables) == ["words", "ngrams"]

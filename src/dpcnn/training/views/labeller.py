@@ -121,7 +121,8 @@ def _whitening(regions: Tensor) -> Tensor:
 
 
 def _in_batches(corpus: Corpus, documents: np.ndarray, tokens: int) -> list[np.ndarray]:
-    lengths = np.minimum(corpus.tokens.lengths[documents], _LONGEST)
+    offsets = corpus.tokens.offsets  # `lengths` would go through the whole corpus, for every batch
+    lengths = np.minimum(offsets[documents + 1] - offsets[documents], _LONGEST)
     return [documents[start:end] for start, end in batch_bounds(lengths + 1, tokens)]
 
 
